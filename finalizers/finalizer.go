@@ -8,28 +8,31 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kinship/kinship/internal/errs"
 	"github.com/kinship/kinship/internal/objmeta"
+	"github.com/kinship/kinship/internal/quote"
 	"github.com/kinship/kinship/internal/syntax"
 )
 
 var (
-	// ErrTerminating means that the object is being deleted, so the server
-	// takes no new finalizer. Create nothing for it.
+	// ErrTerminating means that the object is being deleted, so the API server
+	// would refuse a new finalizer. Create nothing that would need cleaning up.
 	ErrTerminating = errors.New("the object is terminating")
-	// ErrInvalid means a bad name, the zero Finalizer, or an object that is
-	// nil, malformed or not fit for a patch. Retrying won't help.
-	ErrInvalid = errors.New("invalid argument")
+	// ErrInvalid means a bad name, the zero Finalizer, a nil or malformed object,
+	// or a patch for an object without a resourceVersion. Retrying won't help.
+	// It is the same value as the ErrInvalid of kinship's other packages.
+	ErrInvalid = errs.ErrInvalid
 )
 
-// Finalizer is one controller's entry in objects' finalizers. It is safe for
-// concurrent use. The zero Finalizer is in no object and can't be added.
+// Finalizer is one controller's entry in metadata.finalizers. It is safe for
+// concurrent use. No object has the zero Finalizer, and adding it is an error.
 type Finalizer struct {
-	own *ownNames
+	own *ownNames // a pointer, so that Finalizers are comparable
 }
 
 type ownNames struct {
-	name string   // the one to add
-	all  []string // that and the former ones
+	name string   // the name to add
+	all  []string // name and the former names
 }
 
 // Option configures a [Finalizer].
@@ -39,18 +42,20 @@ type formerly []string
 
 func (formerly) option() {}
 
-// Formerly makes other names count as the finalizer's own: an object that has
-// one needs nothing added, and they are removed with it.
+// Formerly gives a finalizer other names. An object that has any of the names
+// counts as having the finalizer, and removing the finalizer removes them all.
 //
-// To rename a finalizer, release New(old, Formerly(new)) and then
-// New(new, Formerly(old)). Either release cleans up after the other, so
-// rolling back strands nothing. Keep the option while any object has the old name.
+// To rename a finalizer, ship New(old, Formerly(new)) in one release and
+// New(new, Formerly(old)) in the next. Each release removes the name that the
+// other adds, so a rollback leaves no object stuck in deletion. Keep the option
+// while any object has the old name.
 func Formerly(names ...string) Option { return formerly(slices.Clone(names)) }
 
 // New returns the finalizer called name, such as "example.com/cleanup".
 //
-// The name needs a domain and a slash, because most built-in kinds refuse it
-// otherwise. Only the first step of a rename to such a name may lack them.
+// The name needs a domain and a slash, because most built-in kinds refuse a
+// finalizer without them. To let you rename such a finalizer, New accepts it if
+// a name given to [Formerly] has them.
 func New(name string, opts ...Option) (Finalizer, error) {
 	names := []string{name}
 	for _, opt := range opts {
@@ -60,7 +65,7 @@ func New(name string, opts ...Option) (Finalizer, error) {
 	}
 	for _, n := range names {
 		if err := checkName(n); err != nil {
-			return Finalizer{}, fmt.Errorf("finalizers: %w: name %s: %w", ErrInvalid, syntax.Quote(n), err)
+			return Finalizer{}, fmt.Errorf("finalizers: %w: name %s: %w", ErrInvalid, quote.String(n), err)
 		}
 	}
 	if !slices.ContainsFunc(names, func(n string) bool { return strings.Contains(n, "/") }) {
@@ -95,41 +100,37 @@ func (f Finalizer) String() string {
 }
 
 // In reports whether obj has the finalizer, under its name or a former one.
+// It reports false for a nil or malformed object.
 func (f Finalizer) In(obj metav1.Object) bool {
-	return f.own != nil && !objmeta.IsNil(obj) && f.in(obj.GetFinalizers())
+	list, err := f.read(obj)
+	return err == nil && f.in(list)
 }
 
 func (f Finalizer) in(list []string) bool {
 	return slices.ContainsFunc(f.own.all, func(name string) bool { return slices.Contains(list, name) })
 }
 
-// Add appends the finalizer to obj unless it is there. If it isn't and obj is
-// being deleted, the error is [ErrTerminating].
+// Add appends the finalizer to obj, unless obj already has it. If obj lacks the
+// finalizer and is being deleted, the error is [ErrTerminating].
 //
-// Add changes obj in memory. For a stored object prefer [Finalizer.AddPatch]:
-// an update also writes back whatever a cache left out.
+// Add changes obj in memory only. For an object that is already on the server,
+// prefer [Finalizer.AddPatch]: an Update sends the whole object, so it erases
+// any field that a cache has stripped.
 func (f Finalizer) Add(obj metav1.Object) (changed bool, err error) {
-	// Nearly every call ends here.
-	if f.own != nil && !objmeta.IsNil(obj) && slices.Contains(obj.GetFinalizers(), f.own.name) {
-		return false, nil
-	}
-	return f.add(obj)
-}
-
-func (f Finalizer) add(obj metav1.Object) (changed bool, err error) {
 	list, changed, err := f.added(obj)
 	if changed {
-		obj.SetFinalizers(list)
+		objmeta.SetFinalizers(obj, list)
 	}
 	return changed, err
 }
 
-// Remove takes the finalizer and its former names off obj, in memory. It
-// leaves a nil or malformed object alone.
+// Remove takes the finalizer and its former names off obj, in memory only. It
+// leaves a nil or malformed object alone; [Finalizer.RemovePatch] returns an
+// error for one.
 func (f Finalizer) Remove(obj metav1.Object) (changed bool) {
 	list, changed, _ := f.removed(obj)
 	if changed {
-		obj.SetFinalizers(list)
+		objmeta.SetFinalizers(obj, list)
 	}
 	return changed
 }
@@ -141,7 +142,7 @@ func (f Finalizer) added(obj metav1.Object) (list []string, changed bool, err er
 	if obj.GetDeletionTimestamp() != nil {
 		return nil, false, f.failed(obj, ErrTerminating)
 	}
-	list, changed = Merge(list, f.own.all[:1])
+	list, changed = Merge(list, []string{f.own.name})
 	return list, changed, nil
 }
 

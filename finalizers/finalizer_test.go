@@ -1,6 +1,7 @@
 package finalizers_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kinship/kinship/finalizers"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 )
 
 const x, y = "a.example/x", "b.example/y"
@@ -25,21 +26,21 @@ func remove(f finalizers.Finalizer) func(metav1.Object) (bool, error) {
 
 func TestAddAndRemoveKeepOthersInOrder(t *testing.T) {
 	obj := &metav1.ObjectMeta{Finalizers: []string{"z.example/z", y}}
-	_, err := gen.Mutate(t, obj, ours.Add)
+	_, err := proptest.Mutate(t, obj, ours.Add)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"z.example/z", y, x}, obj.Finalizers)
+	proptest.Equal(t, []string{"z.example/z", y, x}, obj.Finalizers)
 
 	obj.Finalizers = []string{x, "z.example/z", x, y}
-	_, err = gen.Mutate(t, obj, remove(ours))
+	_, err = proptest.Mutate(t, obj, remove(ours))
 	require.NoError(t, err)
-	assert.Equal(t, []string{"z.example/z", y}, obj.Finalizers)
+	proptest.Equal(t, []string{"z.example/z", y}, obj.Finalizers)
 }
 
 func TestRemoveOnAShallowCopyLeavesTheOriginal(t *testing.T) {
 	original := metav1.ObjectMeta{Finalizers: []string{x, y}}
 	shallow := original
 	assert.True(t, ours.Remove(&shallow))
-	assert.Equal(t, []string{x, y}, original.Finalizers)
+	proptest.Equal(t, []string{x, y}, original.Finalizers)
 }
 
 func TestARestartMakesNoWriteAndNoAllocation(t *testing.T) {
@@ -60,8 +61,8 @@ func TestPhase(t *testing.T) {
 		finalizers.Cleanup:  {Finalizers: []string{x}, DeletionTimestamp: deleted},
 		finalizers.Released: {Finalizers: []string{y}, DeletionTimestamp: deleted},
 	} {
-		assert.Equal(t, want, ours.Phase(obj))
-		assert.Equal(t, want, ours.Phase(gen.Unstructured(obj)))
+		assert.Equal(t, want, ours.Phase(obj), "typed")
+		assert.Equal(t, want, ours.Phase(proptest.Unstructured(obj)), "Unstructured")
 		assert.Equal(t, want == finalizers.Active || want == finalizers.Cleanup, ours.In(obj), want.String())
 	}
 	assert.Equal(t, "Phase(9)", finalizers.Phase(9).String())
@@ -69,7 +70,7 @@ func TestPhase(t *testing.T) {
 
 func TestATerminatingObjectGetsNoFinalizerAndNoRequest(t *testing.T) {
 	obj := &metav1.ObjectMeta{Namespace: "shop", Name: "web", ResourceVersion: "1", DeletionTimestamp: deleted}
-	_, err := gen.Mutate(t, obj, ours.Add)
+	_, err := proptest.Mutate(t, obj, ours.Add)
 	require.ErrorIs(t, err, finalizers.ErrTerminating)
 	assert.ErrorContains(t, err, `"a.example/x" on "shop/web"`)
 	patch, err := ours.AddPatch(obj)
@@ -77,7 +78,7 @@ func TestATerminatingObjectGetsNoFinalizerAndNoRequest(t *testing.T) {
 	assert.ErrorIs(t, err, finalizers.ErrTerminating)
 
 	obj.Finalizers = []string{x}
-	_, err = gen.Mutate(t, obj, ours.Add)
+	_, err = proptest.Mutate(t, obj, ours.Add)
 	assert.NoError(t, err, "it is held already")
 }
 
@@ -87,10 +88,10 @@ func TestARenameStrandsNothing(t *testing.T) {
 	for _, first := range releases {
 		for _, then := range releases {
 			obj := &metav1.ObjectMeta{Finalizers: []string{y}}
-			_, err := gen.Mutate(t, obj, first.Add)
+			_, err := proptest.Mutate(t, obj, first.Add)
 			require.NoError(t, err)
-			assert.Equal(t, []string{y, first.String()}, obj.Finalizers)
-			changed, err := gen.Mutate(t, obj, then.Add)
+			proptest.Equal(t, []string{y, first.String()}, obj.Finalizers)
+			changed, err := proptest.Mutate(t, obj, then.Add)
 			require.NoError(t, err)
 			assert.False(t, changed)
 
@@ -98,7 +99,7 @@ func TestARenameStrandsNothing(t *testing.T) {
 			assert.Equal(t, finalizers.Cleanup, then.Phase(obj))
 			obj.Finalizers = append(obj.Finalizers, old, x)
 			assert.True(t, then.Remove(obj))
-			assert.Equal(t, []string{y}, obj.Finalizers)
+			proptest.Equal(t, []string{y}, obj.Finalizers)
 		}
 	}
 }
@@ -116,18 +117,35 @@ func TestNewNamesTheCause(t *testing.T) {
 }
 
 func TestBadObjectsAndTheZeroFinalizerAreRefused(t *testing.T) {
-	malformed := gen.Malformed("finalizers", []any{y, int64(1)})
-	check := func(f finalizers.Finalizer, obj metav1.Object) {
-		_, err := f.Add(obj)
-		assert.ErrorIs(t, err, finalizers.ErrInvalid)
-		_, err = f.RemovePatch(obj)
-		assert.ErrorIs(t, err, finalizers.ErrInvalid)
-		assert.False(t, f.In(obj) || f.Remove(obj))
-		assert.Equal(t, finalizers.Missing, f.Phase(obj))
+	check := func(name string, f finalizers.Finalizer, obj metav1.Object) {
+		t.Run(name, func(t *testing.T) {
+			_, err := f.Add(obj)
+			assert.ErrorIs(t, err, finalizers.ErrInvalid)
+			_, err = f.RemovePatch(obj)
+			assert.ErrorIs(t, err, finalizers.ErrInvalid)
+			assert.False(t, f.In(obj) || f.Remove(obj))
+			assert.Equal(t, finalizers.Missing, f.Phase(obj))
+		})
 	}
-	for _, obj := range append(gen.Nils(), malformed, gen.Malformed("finalizers", y)) {
-		check(ours, obj)
+	for _, obj := range proptest.Nils() {
+		check(fmt.Sprintf("nil %T", obj), ours, obj)
 	}
-	check(finalizers.Finalizer{}, &metav1.ObjectMeta{Finalizers: []string{""}})
-	assert.Equal(t, gen.Malformed("finalizers", []any{y, int64(1)}), malformed)
+	for field, obj := range proptest.MalformedScalars() {
+		obj.SetFinalizers([]string{x})
+		check("malformed "+field, ours, obj)
+	}
+	check("the zero Finalizer", finalizers.Finalizer{}, &metav1.ObjectMeta{Finalizers: []string{""}})
+	check("a string for the list", ours, proptest.Malformed("finalizers", y))
+	malformed := proptest.Malformed("finalizers", []any{y, int64(1)})
+	check("a number in the list", ours, malformed)
+	proptest.Equal(t, proptest.Malformed("finalizers", []any{y, int64(1)}), malformed)
+}
+
+func TestAddWorksOnAnObjectWithoutMetadata(t *testing.T) {
+	for name, obj := range proptest.WithoutMetadata() {
+		changed, err := ours.Add(obj)
+		require.NoError(t, err, name)
+		assert.True(t, changed, name)
+		proptest.Equal(t, []string{x}, obj.GetFinalizers(), name)
+	}
 }

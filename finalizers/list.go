@@ -1,47 +1,54 @@
 package finalizers
 
-import "slices"
+import (
+	"slices"
 
-// Up to this many names, scanning for each beats building a set.
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Lists of up to scanLimit names are scanned, so that an idle call allocates
+// nothing. Longer lists get a set, so that the cost stays linear.
 const scanLimit = 16
 
-// Merge keeps current as it stands, then appends what is new in desired, in
-// order and once each. If nothing is new it returns current itself, and
-// otherwise a slice that shares memory with neither argument.
+// Merge returns current followed by the names in desired that it lacks, in
+// order and once each. If it lacks none, Merge returns current itself.
+// Otherwise the result shares memory with neither argument.
 func Merge(current, desired []string) (merged []string, changed bool) {
-	// What is already there in the same order, the usual case, needs no set.
+	// Skip the names that current has in the same order. Usually that is all of them.
 	for _, name := range current {
 		if len(desired) > 0 && name == desired[0] {
 			desired = desired[1:]
 		}
 	}
-	if len(desired) > scanLimit {
-		all := newSet(current, len(desired))
-		all.add(desired)
-		if len(all.names) == len(current) {
-			return current, false
-		}
-		return all.names, true
-	}
 	merged = slices.Clip(current) // so that the first append copies
-	for _, name := range desired {
-		if !slices.Contains(merged, name) {
-			merged, changed = append(merged, name), true
+	if len(desired) <= scanLimit {
+		for _, name := range desired {
+			if !slices.Contains(merged, name) {
+				merged = append(merged, name)
+			}
+		}
+	} else {
+		seen := sets.New(current...)
+		for _, name := range desired {
+			if !seen.Has(name) {
+				seen.Insert(name)
+				merged = append(merged, name)
+			}
 		}
 	}
-	if !changed {
+	if len(merged) == len(current) {
 		return current, false
 	}
 	return merged, true
 }
 
-// Without returns current less every copy of the given names, in order. If
-// none is there it returns current itself, and otherwise a new slice, which is
-// nil when nothing is left.
+// Without returns current with every copy of the given names removed, and the
+// rest in order. If current has none of them, Without returns current itself.
+// Otherwise it returns a new slice, or nil if nothing is left.
 func Without(current []string, names ...string) (rest []string, changed bool) {
 	drop := func(name string) bool { return slices.Contains(names, name) }
 	if len(names) > scanLimit {
-		drop = newSet(names, 0).has
+		drop = sets.New(names...).Has
 	}
 	if !slices.ContainsFunc(current, drop) {
 		return current, false

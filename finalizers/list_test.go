@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
 	"github.com/kinship/kinship/finalizers"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 )
 
-func TestMain(m *testing.M) { gen.Main(m) }
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 // list draws short and long lists with duplicates, and spare capacity that holds data.
 func list() *rapid.Generator[[]string] {
@@ -21,46 +22,52 @@ func list() *rapid.Generator[[]string] {
 	return rapid.OneOf(rapid.Map(full, func(l []string) []string { return l[:len(l)-1] }), rapid.Just[[]string](nil))
 }
 
-// checkListEdit checks edit against want, and that it keeps off its arguments' memory.
-func checkListEdit(t *rapid.T, current, other, want []string, edit func(current, other []string) ([]string, bool)) {
+// checkListEdit checks what Merge and Without have in common, and returns the edited list.
+func checkListEdit(t *rapid.T, current, other []string, edit func(current, other []string) ([]string, bool)) []string {
 	whole := func() []string { return slices.Concat(current[:cap(current)], other[:cap(other)]) }
 	before := whole()
 	got, changed := edit(current, other)
-	require.True(t, slices.Equal(want, got), "want %q, got %q", want, got)
-	require.Equal(t, !slices.Equal(current, want), changed)
+	result := slices.Clone(got)
+	require.Equal(t, !slices.Equal(current, got), changed)
 	_, again := edit(got, other)
-	require.False(t, again)
+	require.False(t, again, "a second call changes nothing")
 	if changed {
 		clear(got[:cap(got)])
 	} else {
-		require.Equal(t, current, got, "nil stays nil")
+		proptest.Equal(t, current, got, "nil stays nil")
 		require.True(t, len(got) == 0 || &got[0] == &current[0], "a no-op returns current itself")
 	}
-	require.Equal(t, before, whole())
+	proptest.Equal(t, before, whole(), "the result shares memory with an argument")
+	return result
 }
 
-func TestMergeKeepsCurrentAndAppendsWhatIsNew(t *testing.T) {
+func without(current, names []string) ([]string, bool) { return finalizers.Without(current, names...) }
+
+func TestMergeKeepsCurrentAndAppendsEachNewNameOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		current, desired := list().Draw(t, "current"), list().Draw(t, "desired")
-		want := slices.Clone(current)
-		for _, name := range desired {
-			if !slices.Contains(want, name) {
-				want = append(want, name)
-			}
-		}
-		checkListEdit(t, current, desired, want, finalizers.Merge)
+		got := checkListEdit(t, current, desired, finalizers.Merge)
+		kept, added := got[:len(current)], got[len(current):]
+		require.True(t, slices.Equal(current, kept), "current comes first")
+		require.ElementsMatch(t, sets.New(desired...).Delete(current...).UnsortedList(), added)
+		require.True(t, slices.IsSortedFunc(added, func(a, b string) int {
+			return slices.Index(desired, a) - slices.Index(desired, b)
+		}), "new names keep desired's order")
 	})
 }
 
-func TestWithoutKeepsTheOrderOfTheRest(t *testing.T) {
+// The test scatters the unwanted names through a list of others, so it knows the answer beforehand.
+func TestWithoutLeavesExactlyTheOtherNames(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		current, names := list().Draw(t, "current"), list().Draw(t, "names")
-		var want []string
-		for _, name := range current {
-			if !slices.Contains(names, name) {
-				want = append(want, name)
-			}
+		others, unwanted := list().Draw(t, "others"), list().Draw(t, "unwanted")
+		for i := range others {
+			others[i] = "other-" + others[i]
 		}
-		checkListEdit(t, current, names, want, func(a, b []string) ([]string, bool) { return finalizers.Without(a, b...) })
+		current := slices.Clone(others)
+		for _, name := range unwanted[:rapid.IntRange(0, len(unwanted)).Draw(t, "present")] {
+			current = slices.Insert(current, rapid.IntRange(0, len(current)).Draw(t, "at"), name)
+		}
+		got := checkListEdit(t, current, unwanted, without)
+		require.True(t, slices.Equal(others, got), "want %q, got %q", others, got)
 	})
 }

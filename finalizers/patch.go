@@ -9,19 +9,21 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Patch changes only finalizers, on a built-in kind or a custom resource. The
-// server answers 409 Conflict if the object that it was made from is stale or
-// was re-created: read it again and make a new patch.
+// Patch is a patch that changes only an object's finalizers. It works on
+// built-in kinds and custom resources. If the object has changed or was
+// re-created since it was read, the API server answers 409 Conflict: read the
+// object again and make a new patch.
 //
-// Send it to the object itself. The status subresource ignores it.
+// Send the patch to the object itself, not to its status subresource. A custom
+// resource's status subresource answers with success and changes nothing.
 type Patch struct {
 	Type types.PatchType
 	Data []byte
 }
 
 // AddPatch returns a patch that does on the server what [Finalizer.Add] does
-// in memory, or nil if there is nothing to send. It does not change obj, which
-// needs the resourceVersion that it was read with.
+// in memory, or nil if there is nothing to send. It does not change obj.
+// obj must have the resourceVersion that it was read with.
 func (f Finalizer) AddPatch(obj metav1.Object) (*Patch, error) {
 	list, changed, err := f.added(obj)
 	if !changed {
@@ -39,9 +41,10 @@ func (f Finalizer) RemovePatch(obj metav1.Object) (*Patch, error) {
 	return f.patch(obj, list)
 }
 
-// patch guards a merge patch with the resourceVersion. A JSON patch's failed
-// test is a 422, which retry loops give up on; custom resources refuse
-// strategic merges; and apply can't remove another manager's entry.
+// patch returns a merge patch guarded by the resourceVersion. The other patch
+// types don't serve: a JSON patch's failed test is a 422, which retry loops
+// give up on; custom resources refuse strategic merge patches; and apply can't
+// remove another field manager's entry.
 func (f Finalizer) patch(obj metav1.Object, list []string) (*Patch, error) {
 	// The server reads version 0 as "unconditional".
 	if strings.Trim(obj.GetResourceVersion(), "0") == "" {

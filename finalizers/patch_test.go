@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kinship/kinship/finalizers"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 )
 
 func TestAPatchHoldsOnlyFinalizersAndItsGuard(t *testing.T) {
@@ -23,9 +23,9 @@ func TestAPatchHoldsOnlyFinalizersAndItsGuard(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, types.MergePatchType, patch.Type)
 	assert.JSONEq(t, `{"metadata":{"finalizers":["quo\"te","a.example/x"],"resourceVersion":"7","uid":"u"}}`, string(patch.Data))
-	assert.Equal(t, before, obj)
+	proptest.Equal(t, before, obj)
 
-	patch, err = ours.RemovePatch(gen.Unstructured(&metav1.ObjectMeta{ResourceVersion: "7", Finalizers: []string{x}}))
+	patch, err = ours.RemovePatch(proptest.Unstructured(&metav1.ObjectMeta{ResourceVersion: "7", Finalizers: []string{x}}))
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"metadata":{"finalizers":null,"resourceVersion":"7"}}`, string(patch.Data))
 }
@@ -38,7 +38,7 @@ func TestAPatchIsNeverUnguarded(t *testing.T) {
 	}
 }
 
-// server applies merge patches as internal/conformance shows that the real one does.
+// server applies merge patches as internal/testing/conformance shows that the real one does.
 type server struct {
 	metav1.ObjectMeta
 	writes int

@@ -6,15 +6,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Phase is where an object stands in its life with one finalizer.
+// Phase says what a controller should do next, given whether an object has its
+// finalizer and whether the object is being deleted.
 type Phase int
 
 // The phases, in the order that an object goes through them.
 const (
-	Missing  Phase = iota // live, without the finalizer: add it before creating anything
-	Active                // live and held: reconcile
-	Cleanup               // terminating and held: clean up, then remove it
-	Released              // terminating, without the finalizer: do nothing
+	Missing  Phase = iota // not being deleted, and lacks the finalizer: add it before creating anything
+	Active                // not being deleted, and has the finalizer: reconcile
+	Cleanup               // being deleted, and has the finalizer: clean up, then remove it
+	Released              // being deleted, and lacks the finalizer: do nothing
 )
 
 // Phase returns obj's phase. A nil or malformed object is [Missing], so that

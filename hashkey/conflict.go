@@ -10,13 +10,13 @@ import (
 	"github.com/kinship/kinship/names"
 )
 
-// ConflictError says that an object that an owner wants is not that owner's.
-// Its text names the object, who holds it and what to do.
+// ConflictError means that an owner wants an object that is not its child. The
+// error's text names the object, says whose it is and suggests what to do.
 type ConflictError struct {
 	Verdict  Verdict
 	Object   types.NamespacedName
-	Claimant names.ID // the owner that wants it
-	Holder   names.ID // the owner in its stamp; zero if there is no readable one
+	Claimant names.ID // the owner that wants the object
+	Holder   names.ID // the owner in the object's stamp, or zero if it has no readable stamp
 
 	occupant mark.Type
 	cause    error
@@ -33,7 +33,7 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("hashkey: %s is not a child of %s: %s", objmeta.DescribeName(e.Object.Namespace, e.Object.Name), e.Claimant, e.reason())
 }
 
-// Unwrap returns why the verdict is [Unknown], and otherwise nil.
+// Unwrap returns the cause if the verdict is [Unknown], and otherwise nil.
 func (e *ConflictError) Unwrap() error {
 	if e == nil {
 		return nil

@@ -20,7 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 )
 
 type spec struct {
@@ -93,22 +93,22 @@ func TestAnUpgradeChangesNoHash(t *testing.T) {
 }
 
 func TestTheseChangeNothing(t *testing.T) {
-	for i, pair := range [][2]any{
-		{spec{}, spec{Env: map[string]string{}, Args: []string{}, Data: []byte{}, Ignored: 1, private: 1}},
-		{spec{}, spec{CPU: resource.MustParse("0"), Raw: raw("null"), Meta: metav1.ObjectMeta{Labels: map[string]string{}}, Any: (*int)(nil)}},
-		{tree{}, tree{"a": nil, "b": []byte(nil), "c": tree(nil)}},
-		{spec{CPU: resource.MustParse("1000m")}, spec{CPU: resource.MustParse("1")}},
-		{spec{At: metav1.Unix(1e9, 0)}, spec{At: metav1.Unix(1e9, 5)}},
-		{raw(`{"b": 1.0, "a": "\u00e9"}`), raw(`{"a":"é","b":1}`)},
-		{runtime.RawExtension{Object: &metav1.Status{Code: 4}}, raw(`{"metadata":{},"code":4}`)},
-		{[]any{100, 0.1, 0}, []any{100.0, float32(0.1), json.Number("")}},
-		{fragileOf(`"a"`), "a"},
-		{struct{ F fragile }{fragileOf("0")}, tree{"F": 0}},
-		{map[int]bool{-1: true}, tree{"-1": true}},
-		{map[uint]netip.Addr{1: netip.IPv6Loopback()}, tree{"1": "::1"}},
-		{map[*netip.Addr]level{nil: 1}, tree{"": "+"}},
+	for name, pair := range map[string][2]any{
+		"empty and hidden fields":   {spec{}, spec{Env: map[string]string{}, Args: []string{}, Data: []byte{}, Ignored: 1, private: 1}},
+		"zero and null fields":      {spec{}, spec{CPU: resource.MustParse("0"), Raw: raw("null"), Meta: metav1.ObjectMeta{Labels: map[string]string{}}, Any: (*int)(nil)}},
+		"null map values":           {tree{}, tree{"a": nil, "b": []byte(nil), "c": tree(nil)}},
+		"spelling of a quantity":    {spec{CPU: resource.MustParse("1000m")}, spec{CPU: resource.MustParse("1")}},
+		"fraction of a second":      {spec{At: metav1.Unix(1e9, 0)}, spec{At: metav1.Unix(1e9, 5)}},
+		"spelling of JSON":          {raw(`{"b": 1.0, "a": "\u00e9"}`), raw(`{"a":"é","b":1}`)},
+		"Object or Raw":             {runtime.RawExtension{Object: &metav1.Status{Code: 4}}, raw(`{"metadata":{},"code":4}`)},
+		"type of a number":          {[]any{100, 0.1, 0}, []any{100.0, float32(0.1), json.Number("")}},
+		"MarshalJSON":               {fragileOf(`"a"`), "a"},
+		"field with MarshalJSON":    {struct{ F fragile }{fragileOf("0")}, tree{"F": 0}},
+		"int keys":                  {map[int]bool{-1: true}, tree{"-1": true}},
+		"uint keys and MarshalText": {map[uint]netip.Addr{1: netip.IPv6Loopback()}, tree{"1": "::1"}},
+		"nil key":                   {map[*netip.Addr]level{nil: 1}, tree{"": "+"}},
 	} {
-		assert.Equal(t, content(t, pair[0]), content(t, pair[1]), "pair %d", i)
+		assert.Equal(t, content(t, pair[0]), content(t, pair[1]), name)
 	}
 	hash := content(t, map[string]int{"x": 1, "y": 2, "z": 3})
 	for range 100 {
@@ -117,19 +117,47 @@ func TestTheseChangeNothing(t *testing.T) {
 }
 
 func TestTheseAllDiffer(t *testing.T) {
-	seen := map[string]int{}
-	for i, v := range []spec{
-		{}, {Replicas: new(int32)}, {EmptyDir: &struct{}{}}, {Env: map[string]string{"a": ""}}, {Args: []string{""}}, {Children: []spec{{}}},
-		{Args: []string{"a", "b"}}, {Args: []string{"b", "a"}}, {Args: []string{"ab", ""}}, {Args: []string{"asb"}},
-		{Big: math.MaxInt64}, {Big: math.MaxInt64 - 1}, {Big: 1}, {Big: 10}, {Big: -1}, {Pair: [2]uint8{0, 1}},
-		{Raw: raw("9007199254740993")}, {Raw: raw("[9007199254740992]")}, {Raw: raw("[9007199254740993]")}, {Raw: raw("{}")},
-		{Port: intstr.FromInt32(80)}, {Port: intstr.FromString("80")}, {Port: intstr.FromString("")},
-		{CPU: resource.MustParse("1")}, {CPU: resource.MustParse("1m")}, {At: metav1.Unix(1e9, 0)}, {Timeout: metav1.Duration{Duration: time.Second}},
-		{Any: 0}, {Any: false}, {Any: ""}, {Any: []any{}}, {Any: []any{nil}}, {Any: tree{}}, {Image: "\xff"}, {Image: "\xfe"},
+	seen := map[string]string{}
+	for name, v := range map[string]spec{
+		"zero":                 {},
+		"pointer to 0":         {Replicas: new(int32)},
+		"pointer to {}":        {EmptyDir: &struct{}{}},
+		"empty map value":      {Env: map[string]string{"a": ""}},
+		"empty element":        {Args: []string{""}},
+		"zero struct element":  {Children: []spec{{}}},
+		"a, b":                 {Args: []string{"a", "b"}},
+		"b, a":                 {Args: []string{"b", "a"}},
+		"ab and empty":         {Args: []string{"ab", ""}},
+		"tag byte in a string": {Args: []string{"asb"}},
+		"largest int64":        {Big: math.MaxInt64},
+		"next int64":           {Big: math.MaxInt64 - 1},
+		"1":                    {Big: 1},
+		"10":                   {Big: 10},
+		"-1":                   {Big: -1},
+		"array":                {Pair: [2]uint8{0, 1}},
+		"raw 2^53+1":           {Raw: raw("9007199254740993")},
+		"raw [2^53]":           {Raw: raw("[9007199254740992]")},
+		"raw [2^53+1]":         {Raw: raw("[9007199254740993]")},
+		"raw {}":               {Raw: raw("{}")},
+		"port number":          {Port: intstr.FromInt32(80)},
+		"port string":          {Port: intstr.FromString("80")},
+		"empty port string":    {Port: intstr.FromString("")},
+		"quantity 1":           {CPU: resource.MustParse("1")},
+		"quantity 1m":          {CPU: resource.MustParse("1m")},
+		"time":                 {At: metav1.Unix(1e9, 0)},
+		"duration":             {Timeout: metav1.Duration{Duration: time.Second}},
+		"any 0":                {Any: 0},
+		"any false":            {Any: false},
+		"any empty string":     {Any: ""},
+		"any []":               {Any: []any{}},
+		"any [null]":           {Any: []any{nil}},
+		"any {}":               {Any: tree{}},
+		"byte ff":              {Image: "\xff"},
+		"byte fe":              {Image: "\xfe"},
 	} {
 		hash := content(t, v)
-		require.NotContains(t, seen, hash, "spec %d is like spec %d", i, seen[hash])
-		seen[hash] = i
+		require.NotContains(t, seen, hash, "%q hashes like %q", name, seen[hash])
+		seen[hash] = name
 	}
 }
 
@@ -161,7 +189,7 @@ func TestFieldsAreThoseOfEncodingJSON(t *testing.T) {
 }
 
 func jsonValue(depth int) *rapid.Generator[any] {
-	text := rapid.Map(gen.Text(), func(s string) string { return strings.ToValidUTF8(s, "?") })
+	text := rapid.Map(proptest.Text(), func(s string) string { return strings.ToValidUTF8(s, "?") })
 	values := []*rapid.Generator[any]{rapid.Bool().AsAny(), rapid.Int64().AsAny(), text.AsAny()}
 	if depth > 0 {
 		inner := jsonValue(depth - 1)
@@ -174,8 +202,8 @@ func TestContentIsThatOfTheJSONValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := jsonValue(3).Draw(t, "a"), jsonValue(3).Draw(t, "b")
 		require.Equal(t, reflect.DeepEqual(a, b), content(t, a) == content(t, b))
-		parts := rapid.SliceOfN(gen.Text(), 1, 3).Draw(t, "parts")
-		require.NotEqual(t, content(t, parts), content(t, gen.NearMiss(parts).Draw(t, "near")))
+		parts := rapid.SliceOfN(proptest.Text(), 1, 3).Draw(t, "parts")
+		require.NotEqual(t, content(t, parts), content(t, proptest.NearMiss(parts).Draw(t, "near")))
 
 		v := []any{a, rapid.Float64().Draw(t, "float"), rapid.Float32().Draw(t, "float32")}
 		data, err := json.MarshalIndent(v, "", " ")
@@ -204,7 +232,7 @@ func TestExcludedPathsDoNotCount(t *testing.T) {
 		`"children": no field "imag"`: {"children", "imag"}, `"env": "A": no field "x"`: {"env", "A", "x"}, "path is empty": nil,
 	} {
 		_, err := hashkey.Content(&spec{}, hashkey.Exclude(path...))
-		require.ErrorIs(t, err, hashkey.ErrInvalid)
+		require.ErrorIs(t, err, hashkey.ErrInvalid, cause)
 		assert.ErrorContains(t, err, cause)
 	}
 }
@@ -228,22 +256,35 @@ func TestWhatCannotBeHashedIsAnError(t *testing.T) {
 		inner := pointers
 		pointers = &inner
 	}
-	for i, c := range []struct {
+	for name, c := range map[string]struct {
 		v     any
 		cause string
 	}{
-		{loop, "cyclic"}, {loopMap, "cyclic"}, {loopList, "cyclic"}, {loopAny, "cyclic"},
-		{chain(1001), "past 1000 levels"}, {pointers, "past 1000 levels"},
-		{raw(strings.Repeat("[", 1001) + strings.Repeat("]", 1001)), "past 1000 levels"},
-		{tree{"spec": struct{ F func() }{}}, `"spec": "F": type func() has no JSON form`},
-		{struct{ image string }{"a"}, "only unexported fields"}, {struct{ *resource.Quantity }{}, "panicked"},
-		{make(chan int), "no JSON form"}, {1i, "no JSON form"}, {map[bool]int{}, "no JSON form"},
-		{math.NaN(), "no number"}, {math.Inf(1), "no number"}, {json.Number("true"), "no number"}, {raw("1e99999999999"), "no number"},
-		{fragileOf("{} x"), "not JSON"}, {fragileOf(""), "no text"}, {level(10), "too high"}, {map[level]int{10: 1}, "too high"},
-		{map[level]int{1: 1, 2: 2}, `have the text "+"`},
+		"pointer cycle":     {loop, "cyclic"},
+		"map cycle":         {loopMap, "cyclic"},
+		"slice cycle":       {loopList, "cyclic"},
+		"interface cycle":   {loopAny, "cyclic"},
+		"deep structs":      {chain(1001), "past 1000 levels"},
+		"deep pointers":     {pointers, "past 1000 levels"},
+		"deep JSON":         {raw(strings.Repeat("[", 1001) + strings.Repeat("]", 1001)), "past 1000 levels"},
+		"func":              {tree{"spec": struct{ F func() }{}}, `"spec": "F": type func() has no JSON form`},
+		"unexported":        {struct{ image string }{"a"}, "only unexported fields"},
+		"nil embedded":      {struct{ *resource.Quantity }{}, "panicked"},
+		"chan":              {make(chan int), "no JSON form"},
+		"complex":           {1i, "no JSON form"},
+		"bool keys":         {map[bool]int{}, "no JSON form"},
+		"NaN":               {math.NaN(), "no number"},
+		"infinity":          {math.Inf(1), "no number"},
+		"bad json.Number":   {json.Number("true"), "no number"},
+		"huge exponent":     {raw("1e99999999999"), "no number"},
+		"bad JSON":          {fragileOf("{} x"), "not JSON"},
+		"MarshalJSON fails": {fragileOf(""), "no text"},
+		"MarshalText fails": {level(10), "too high"},
+		"key fails":         {map[level]int{10: 1}, "too high"},
+		"equal keys":        {map[level]int{1: 1, 2: 2}, `have the text "+"`},
 	} {
 		_, err := hashkey.Content(c.v)
-		require.ErrorIs(t, err, hashkey.ErrInvalid, "case %d", i)
-		assert.ErrorContains(t, err, c.cause)
+		require.ErrorIs(t, err, hashkey.ErrInvalid, name)
+		assert.ErrorContains(t, err, c.cause, name)
 	}
 }

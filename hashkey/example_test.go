@@ -175,3 +175,33 @@ func ExampleContent() {
 	// 2nv4w4yg44aado46mzbsfe6pl4 <nil>
 	// aubhbxqxgihbheusq2r5rr7vdy <nil>
 }
+
+func ExampleKeepNulls() {
+	// In Helm values, a null removes the chart's default.
+	removed, kept := map[string]any{"probe": nil}, map[string]any{}
+	for _, opts := range [][]hashkey.ContentOption{nil, {hashkey.KeepNulls()}} {
+		a, _ := hashkey.Content(removed, opts...)
+		b, _ := hashkey.Content(kept, opts...)
+		fmt.Println("same hash:", a == b)
+	}
+	// Output:
+	// same hash: true
+	// same hash: false
+}
+
+func ExampleStamps() {
+	// Two controllers share a Secret, each with a Marker of its own.
+	apps, backups := hashkey.MustNewMarker("example.com/app"), hashkey.MustNewMarker("example.com/backup")
+	secret := &metav1.ObjectMeta{Namespace: "shop", Name: "tls"}
+	_, _ = apps.Stamp(secret, names.MustParseID("App.example.com/shop/web"))
+	_, _ = backups.Stamp(secret, names.MustParseID("Backup.example.com/nightly"))
+
+	// Before deleting the Secret, the first controller looks for other owners.
+	for _, stamp := range hashkey.Stamps(secret) {
+		if stamp.Key != apps.Key() {
+			fmt.Println("also stamped by", stamp.Owner, "under", stamp.Key)
+		}
+	}
+	// Output:
+	// also stamped by Backup.example.com/nightly under example.com/backup
+}

@@ -3,7 +3,6 @@ package hashkey
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,12 +13,14 @@ import (
 	"github.com/kinship/kinship/names"
 )
 
-// Find lists under the current and every legacy label, and returns the objects
-// that are [Ours], each once, sorted by namespace and name. The list function
-// must return objects of one kind, from one cluster.
+// Find returns owner's children, each once, sorted by namespace and name. It
+// calls list with a selector for the Marker's label and for each [Legacy] label,
+// and keeps the objects that are [Ours]. The list function must return objects
+// of one kind, from one cluster. A nil entry is skipped, and a malformed object
+// is an error.
 //
-// A child whose label was stripped is found only if list ignores the selector.
-// To decide what to delete, use [Gather] and [NewPlan].
+// A child whose label was removed is found only if list ignores the selector.
+// To decide what to create, stamp or delete, use [Gather] and [NewPlan].
 func Find[T metav1.Object](ctx context.Context, m *Marker, owner names.ID,
 	list func(context.Context, labels.Selector) ([]T, error),
 ) ([]T, error) {
@@ -28,24 +29,26 @@ func Find[T metav1.Object](ctx context.Context, m *Marker, owner names.ID,
 		return nil, err
 	}
 	var children []T
-	for s := range slots(nil, candidates) {
-		switch f := m.examine(candidates[s.have], owner); f.verdict {
+	for _, name := range sortedNames(nil, candidates) {
+		switch f := m.examine(candidates[name], owner); f.verdict {
 		case Unknown:
 			return nil, f.err
 		case Ours:
-			children = append(children, candidates[s.have])
+			children = append(children, candidates[name])
 		}
 	}
 	return children, nil
 }
 
-// Gather reads what [NewPlan] needs: every candidate that [Find] would list,
-// verified or not, and each wanted name that the lists missed. The result is
-// sorted by namespace and name.
+// Gather reads the objects that [NewPlan] needs, sorted by namespace and name.
+// It calls list as [Find] does, but keeps every object, child or not. It then
+// calls get for each wanted name that the lists did not return.
 //
-// The get function returns a NotFound error for a free name. It must see
-// objects without the Marker's label, so it can't read a cache filtered by that
-// label. Want a cluster-scoped child without a namespace.
+// The get function must return a NotFound error for a name that is free. It must
+// see objects without the Marker's label, so it can't read from a cache that is
+// filtered by that label.
+//
+// For a cluster-scoped child, leave Namespace empty in want.
 func Gather[T metav1.Object](ctx context.Context, m *Marker, owner names.ID, want []types.NamespacedName,
 	list func(context.Context, labels.Selector) ([]T, error),
 	get func(context.Context, types.NamespacedName) (T, error),
@@ -58,26 +61,36 @@ func Gather[T metav1.Object](ctx context.Context, m *Marker, owner names.ID, wan
 		return nil, err
 	}
 	var have []T
-	for s := range slots(want, candidates) {
-		if s.have >= 0 {
-			have = append(have, candidates[s.have])
+	for _, name := range sortedNames(want, candidates) {
+		if obj, ok := candidates[name]; ok {
+			have = append(have, obj)
 			continue
 		}
-		if err := checkWanted(s.name, owner); err != nil {
+		if err := checkWanted(name, owner); err != nil {
 			return nil, err
 		}
-		obj, err := get(ctx, s.name)
-		// A client ignores the namespace of a cluster-scoped kind, and the plan would then delete a wanted child.
-		if err == nil && (objmeta.IsNil(obj) || nameOf(obj) != s.name) {
-			err = fmt.Errorf("%w: the get function returned %s", ErrInvalid, objmeta.Describe(obj))
+		obj, err := get(ctx, name)
+		if apierrors.IsNotFound(err) {
+			continue
 		}
 		if err == nil {
-			have = append(have, obj)
-		} else if !apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("hashkey: get %s for %s: %w", objmeta.DescribeName(s.name.Namespace, s.name.Name), owner, err)
+			err = checkGot(obj, name)
 		}
+		if err != nil {
+			return nil, fmt.Errorf("hashkey: get %s for %s: %w", objmeta.DescribeName(name.Namespace, name.Name), owner, err)
+		}
+		have = append(have, obj)
 	}
 	return have, nil
+}
+
+// checkGot catches a cluster-scoped child that is wanted with a namespace. A client
+// ignores that namespace, and the plan would then delete the child as unwanted.
+func checkGot(obj metav1.Object, name types.NamespacedName) error {
+	if objmeta.IsNil(obj) || nameOf(obj) != name {
+		return fmt.Errorf("%w: the get function returned %s", ErrInvalid, objmeta.Describe(obj))
+	}
+	return nil
 }
 
 // Pointers returns a pointer to each of items. It turns a typed list's Items
@@ -92,34 +105,26 @@ func Pointers[T any](items []T) []*T {
 
 func listCandidates[T metav1.Object](ctx context.Context, m *Marker, owner names.ID,
 	list func(context.Context, labels.Selector) ([]T, error),
-) ([]T, error) {
+) (map[types.NamespacedName]T, error) {
 	if err := m.usable(owner); err != nil {
 		return nil, err
 	}
 	if list == nil {
 		return nil, invalid("the list function is nil")
 	}
-	// The current label goes last, so that a child that migrates between two lists is in one of them.
-	type label struct{ key, value string }
-	var queries []label
-	for _, old := range m.legacy {
-		if q := (label{old.Label, old.Hash(owner)}); !slices.Contains(queries, q) {
-			queries = append(queries, q)
-		}
+	selectors, err := m.selectors(owner)
+	if err != nil {
+		return nil, err
 	}
 	var all []T
-	for _, q := range append(queries, label{m.key, m.keyOf(owner)}) {
-		selector, err := selectorFor(q.key, q.value)
-		if err != nil {
-			return nil, err
-		}
+	for _, selector := range selectors {
 		objs, err := list(ctx, selector)
 		if err != nil {
 			return nil, fmt.Errorf("hashkey: list children of %s by %s: %w", owner, selector, err)
 		}
 		all = append(all, objs...)
 	}
-	return all, nil
+	return byName(all), nil
 }
 
 func checkWanted(name types.NamespacedName, owner names.ID) error {

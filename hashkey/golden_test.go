@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 )
 
 func TestGolden(t *testing.T) {
-	golden := gen.Golden[struct {
+	golden := proptest.Golden[struct {
 		Keys     []struct{ ID, Key string }
 		Stamps   []struct{ Owner, Namespace, Name, GenerateName, Stamp string }
 		Contents []struct{ JSON, Hash string }
@@ -54,4 +54,19 @@ func TestGolden(t *testing.T) {
 		Args: []string{"", "x"}, EmptyDir: &struct{}{}, Raw: runtime.RawExtension{Raw: []byte(`{"n": 15e-1, "null": null}`)},
 	}
 	assert.Equal(t, golden.Contents[len(golden.Contents)-1].Hash, content(t, typed))
+}
+
+func TestGoldenKeepNulls(t *testing.T) {
+	vectors := proptest.Vectors[[]struct {
+		JSON, Hash string
+		Exclude    []string
+	}](t, "golden-keepnulls.json")
+	require.NotEmpty(t, vectors)
+	for _, v := range vectors {
+		opts := []hashkey.ContentOption{hashkey.KeepNulls()}
+		if v.Exclude != nil {
+			opts = append(opts, hashkey.Exclude(v.Exclude...))
+		}
+		assert.Equal(t, v.Hash, content(t, json.RawMessage(v.JSON), opts...), "%s without %q", v.JSON, v.Exclude)
+	}
 }

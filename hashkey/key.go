@@ -6,29 +6,18 @@ import (
 	"github.com/kinship/kinship/names"
 )
 
-// Of returns the key of id, a label value of 33 characters: "kinship" and 128
-// bits of SHA-256 in lower-case base32. It is the same in every release.
+// Of returns the key of id: a label value that stands for id. A key has 33
+// characters: "kinship", then 128 bits of a SHA-256 hash in lower-case base32.
+// It is the same in every release.
 //
-// By the fixed start, labels.Inherit knows not to hand a key down to a child.
+// labels.Inherit recognises the "kinship" prefix and drops the label.
 func Of(id names.ID) string {
-	var key [mark.KeyLen]byte
-	putKey(&key, &id)
-	return string(key[:])
+	return string(appendKey(make([]byte, 0, mark.KeyLen), id))
 }
 
-// putKey writes the key of id, and allocates for no ID that a server would store.
-func putKey(key *[mark.KeyLen]byte, id *names.ID) {
-	var input []byte
-	if len(id.Group)+len(id.Kind)+len(id.Namespace)+len(id.Name) < 120 {
-		input = make([]byte, 1, 128) // less to clear
-	} else {
-		input = make([]byte, 1, 640)
-	}
-	input[0] = digest.Key
-	input = digest.AppendField(input, id.Group)
-	input = digest.AppendField(input, id.Kind)
-	input = digest.AppendField(input, id.Namespace)
-	input = digest.AppendField(input, id.Name)
-	copy(key[:], mark.KeyPrefix)
-	digest.PutLong((*[digest.LongLen]byte)(key[len(mark.KeyPrefix):]), input)
+func appendKey(dst []byte, id names.ID) []byte {
+	// Any ID that a server would store fits, so the input stays on the stack.
+	input := append(make([]byte, 0, 640), digest.Key)
+	input = digest.AppendFields(input, id.Group, id.Kind, id.Namespace, id.Name)
+	return digest.AppendLong(append(dst, mark.KeyPrefix...), input)
 }

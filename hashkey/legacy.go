@@ -1,47 +1,67 @@
 package hashkey
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kinship/kinship/internal/objmeta"
+	"github.com/kinship/kinship/internal/quote"
 	"github.com/kinship/kinship/internal/syntax"
 	"github.com/kinship/kinship/names"
 )
 
-// Legacy is an earlier labelling scheme whose children must still be found.
-// docs/migration.md has the steps.
+// Legacy describes the way in which a controller labelled its children before it
+// used a [Marker]. Pass it to [WithLegacy].
+//
+// Legacy marks don't name the object that they are on, so they can't tell a
+// child from a user's copy of one. A copy at a wanted name is kept and stamped,
+// and is later deleted like any child. Before you migrate, remove the old label
+// from such copies.
 type Legacy struct {
-	// Label is the key that the scheme set. An object that has it and no stamp
-	// is taken to be some owner's child.
+	// Label is the key of the label that the scheme set. An object that has this
+	// label and no stamp is taken to be some owner's child.
 	Label string
-	// Hash returns the label's value for an owner.
+	// Hash returns the label's value for an owner, or [UnknownHash].
 	Hash func(owner names.ID) string
-	// Verify reports whether obj is owner's by other evidence than the label.
+	// Verify reports whether obj is owner's child. It must use other evidence
+	// than the label, such as an annotation that holds the owner's name.
 	Verify func(obj metav1.Object, owner names.ID) bool
-	// Mark, if set, gives new children the old marks too, so that a rollback
-	// finds them. It gets a copy of the child's names, labels and annotations,
-	// and adds what Verify reads. Stamp then sets Label, if Verify agrees.
+	// Mark is optional. It gives new children the old marks too, so that the old
+	// controller finds them after a rollback. It receives a copy of the child's
+	// names, labels and annotations, and adds what Verify reads. If Verify then
+	// reports true, [Marker.Stamp] sets the label.
 	Mark func(obj metav1.Object, owner names.ID)
-	// Prune allows deleting an unwanted child that has only the old marks. They
-	// can't tell a child from a user's copy of it, so it is otherwise Suspect.
+	// Prune lets [NewPlan] delete an unwanted object that has only the old marks,
+	// although it may be a copy. Without Prune, such an object is Suspect.
 	Prune bool
 }
 
-// WithLegacy makes a Marker recognise children that have old's label, once
-// old.Verify agrees. A stamp outranks any legacy mark.
+// UnknownHash is what a [Legacy] scheme's Hash returns if it must look the value
+// up and can't, as when the owner is gone or is not in a cache yet.
 //
-// List schemes oldest first: of several with one Label and a Mark, new
-// children get the last one's value.
+// [Find] and [Gather] then list every object that has the scheme's label and
+// lacks the Marker's, and Verify alone decides which are the owner's. If the
+// scheme has a Mark, stamping a new child fails with [ErrUnknownHash].
+const UnknownHash = "<unknown>" // not a valid label value
+
+// WithLegacy makes a Marker recognise children that have old's label and pass
+// old.Verify. If an object has a stamp, its legacy marks are ignored.
 //
-// If the children's labels are handed further down, give labels.Inherit a Deny
-// for old.Label, or the grandchildren pass for children.
+// List several schemes oldest first. If they share a Label, a new child gets
+// the value of the last scheme that has a Mark.
+//
+// To migrate, stamp each child in [Plan.Keep] until every child has a stamp. In
+// the next release, stamp with [DropLegacy]. In the one after, remove both options.
+//
+// If you copy the children's labels to objects below them, pass old.Label to
+// labels.Deny. Otherwise those objects may pass for children.
 func WithLegacy(old Legacy) Option {
 	return option(func(m *Marker) error {
 		if err := syntax.CheckKey(old.Label); err != nil {
-			return invalid("legacy label %s: %w", syntax.Quote(old.Label), err)
+			return invalid("legacy label %s: %w", quote.String(old.Label), err)
 		}
 		if old.Label == m.key {
 			return invalid("legacy label %q is the Marker's own key, so stamping would overwrite it; choose a new key", old.Label)
@@ -59,24 +79,36 @@ func (m *Marker) examineLegacy(obj metav1.Object, labels map[string]string, owne
 	f := finding{verdict: Unmarked}
 	for _, old := range m.legacy {
 		value, ok := labels[old.Label]
-		switch {
-		case !ok:
-		case !old.Verify(obj, owner):
+		if !ok {
+			continue
+		}
+		if !old.Verify(obj, owner) {
 			if f.verdict == Unmarked {
 				f.verdict = Foreign
 			}
-		case value == old.Hash(owner):
-			f = finding{verdict: Ours, claimsUs: true, proven: f.proven || old.Prune}
-		case f.verdict != Ours:
-			f = finding{verdict: Damaged, claimsUs: true}
+			continue
+		}
+		f.claimsUs = true
+		if hash := old.Hash(owner); hash == value || hash == UnknownHash {
+			f.verdict, f.proven = Ours, f.proven || old.Prune
+		} else if f.verdict != Ours {
+			f.verdict = Damaged
 		}
 	}
-	// An object that another owner has marked too is not ours alone to delete.
-	f.proven = f.proven && !slices.ContainsFunc(m.legacy, func(old Legacy) bool {
-		_, ok := labels[old.Label]
-		return ok && !slices.ContainsFunc(m.legacy, func(same Legacy) bool { return same.Label == old.Label && same.Verify(obj, owner) })
-	})
+	f.proven = f.proven && !m.hasOthersLegacyLabel(obj, labels, owner)
 	return f
+}
+
+// hasOthersLegacyLabel reports whether obj has a legacy label that no scheme
+// verifies for owner. Such an object is not owner's alone to delete.
+func (m *Marker) hasOthersLegacyLabel(obj metav1.Object, labels map[string]string, owner names.ID) bool {
+	for _, old := range m.legacy {
+		verifies := func(scheme Legacy) bool { return scheme.Label == old.Label && scheme.Verify(obj, owner) }
+		if _, ok := labels[old.Label]; ok && !slices.ContainsFunc(m.legacy, verifies) {
+			return true
+		}
+	}
+	return false
 }
 
 // markLegacy adds to edit what the schemes' Mark functions add. They work on a
@@ -98,13 +130,17 @@ func (m *Marker) markLegacy(edit *objmeta.Edit, obj metav1.Object, owner names.I
 			edit.Annotations.Set(k, v)
 		}
 		// A scheme for another kind of owner must not label this one's child.
-		if old.Verify(scratch, owner) {
-			value := old.Hash(owner)
-			if err := checkHash(old.Label, value); err != nil {
-				return err
-			}
-			edit.Labels.Set(old.Label, value)
+		if !old.Verify(scratch, owner) {
+			continue
 		}
+		value := old.Hash(owner)
+		if value == UnknownHash {
+			return fmt.Errorf("hashkey: legacy label %q on %s, a child of %s: %w", old.Label, objmeta.Describe(obj), owner, ErrUnknownHash)
+		}
+		if err := checkHash(old.Label, value); err != nil {
+			return err
+		}
+		edit.Labels.Set(old.Label, value)
 	}
 	return nil
 }
@@ -112,7 +148,11 @@ func (m *Marker) markLegacy(edit *objmeta.Edit, obj metav1.Object, owner names.I
 // dropLegacy removes owner's legacy labels, and leaves another owner's.
 func (m *Marker) dropLegacy(edit *objmeta.Edit, obj metav1.Object, owner names.ID) {
 	for _, old := range m.legacy {
-		if value, ok := edit.Labels.Map()[old.Label]; ok && (value == old.Hash(owner) || old.Verify(obj, owner)) {
+		value, ok := edit.Labels.Map()[old.Label]
+		if !ok {
+			continue
+		}
+		if value == old.Hash(owner) || old.Verify(obj, owner) {
 			edit.Labels.Delete(old.Label)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 )
 
@@ -46,10 +46,10 @@ func TestALegacyMarkCountsOnlyOnceVerified(t *testing.T) {
 	s := storeOf(oldChild(us, "a"), oldChild(them, "b"), child(t, withLegacy, us, "c"), child(t, marker, us, "d"))
 	found, err := hashkey.Find(t.Context(), withLegacy, us, s.list)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"a", "c", "d"}, namesOf(found))
+	proptest.Equal(t, []string{"a", "c", "d"}, namesOf(found))
 
 	assert.Equal(t, hashkey.Foreign, withLegacy.Check(s["b"], us))
-	_, err = gen.Mutate(t, s["b"], stamp(withLegacy, us, hashkey.Adopt()))
+	_, err = proptest.Mutate(t, s["b"], stamp(withLegacy, us, hashkey.Adopt()))
 	assert.ErrorContains(t, err, "another owner's legacy label")
 	assert.Equal(t, hashkey.Damaged, withLegacy.Check(edited(s["a"], func(o object) { o.Labels["old"] = "unlisted" }), us))
 	assert.Equal(t, hashkey.Damaged, withLegacy.Check(edited(s["c"], func(o object) { o.Annotations = nil }), us))
@@ -58,21 +58,21 @@ func TestALegacyMarkCountsOnlyOnceVerified(t *testing.T) {
 
 func TestMigrationKeepsOldMarksUntilTheLastStep(t *testing.T) {
 	obj := oldChild(us, "a")
-	_, err := gen.Mutate(t, obj, stamp(withLegacy, us))
+	_, err := proptest.Mutate(t, obj, stamp(withLegacy, us))
 	require.NoError(t, err)
-	assert.Equal(t, map[string]string{"old": "s", key: hashkey.Of(us)}, obj.Labels)
-	assert.Equal(t, child(t, withLegacy, us, "a"), obj, "a new child gets the same marks")
+	proptest.Equal(t, map[string]string{"old": "s", key: hashkey.Of(us)}, obj.Labels)
+	proptest.Equal(t, child(t, withLegacy, us, "a"), obj, "a new child gets the same marks")
 
 	released := obj.DeepCopy()
-	_, err = gen.Mutate(t, released, unstamp(withLegacy, us))
+	_, err = proptest.Mutate(t, released, unstamp(withLegacy, us))
 	require.NoError(t, err)
 	assert.Empty(t, released.Labels)
 
 	for _, obj := range []object{obj, oldChild(us, "a"), {Name: "new"}} {
-		_, err = gen.Mutate(t, obj, stamp(withLegacy, us, hashkey.DropLegacy()))
+		_, err = proptest.Mutate(t, obj, stamp(withLegacy, us, hashkey.DropLegacy()))
 		require.NoError(t, err)
-		assert.Equal(t, map[string]string{key: hashkey.Of(us)}, obj.Labels)
-		changed, err := gen.Mutate(t, obj, stamp(withLegacy, us))
+		proptest.Equal(t, map[string]string{key: hashkey.Of(us)}, obj.Labels)
+		changed, err := proptest.Mutate(t, obj, stamp(withLegacy, us))
 		require.NoError(t, err)
 		assert.False(t, changed, "the old label does not come back")
 	}
@@ -88,10 +88,10 @@ func TestAStampOutranksALegacyMark(t *testing.T) {
 
 func TestAChildKnownOnlyByALegacyMarkIsSuspectUnlessPruned(t *testing.T) {
 	s := storeOf(oldChild(us, "a"), oldChild(us, "b"), oldChild(them, "c"))
-	assert.Equal(t, hashkey.Plan[object]{Keep: []object{s["a"]}, Suspect: []object{s["b"]}, Remaining: 2}, s.plan(t, withLegacy, us, "a"))
+	proptest.Equal(t, hashkey.Plan[object]{Keep: []object{s["a"]}, Suspect: []object{s["b"]}, Remaining: 2}, s.plan(t, withLegacy, us, "a"))
 	pruning, err := migrating(func(l *hashkey.Legacy) { l.Prune, l.Mark = true, nil })
 	require.NoError(t, err)
-	assert.Equal(t, hashkey.Plan[object]{Keep: []object{s["a"]}, Delete: []object{s["b"]}, Remaining: 2}, s.plan(t, pruning, us, "a"))
+	proptest.Equal(t, hashkey.Plan[object]{Keep: []object{s["a"]}, Delete: []object{s["b"]}, Remaining: 2}, s.plan(t, pruning, us, "a"))
 	assert.NotContains(t, child(t, pruning, us, "d").Labels, "old", "there is no Mark")
 }
 
@@ -102,10 +102,10 @@ func TestAnotherOwnersLegacyLabelIsKeptAndPreventsPruning(t *testing.T) {
 	theirs.Verify = func(_ metav1.Object, owner names.ID) bool { return owner == them }
 	m := hashkey.MustNewMarker(key, hashkey.WithLegacy(ours), hashkey.WithLegacy(theirs))
 	shared := edited(oldChild(us, "a"), func(o object) { o.Labels["other"] = them.Name })
-	assert.Equal(t, []object{shared}, storeOf(shared).plan(t, m, us).Suspect)
+	proptest.Equal(t, []object{shared}, storeOf(shared).plan(t, m, us).Suspect)
 	_, err := m.Unstamp(shared, us)
 	require.NoError(t, err)
-	assert.Equal(t, map[string]string{"other": them.Name}, shared.Labels)
+	proptest.Equal(t, map[string]string{"other": them.Name}, shared.Labels)
 }
 
 func TestAChildThatMigratesBetweenTwoListsIsFound(t *testing.T) {
@@ -116,8 +116,26 @@ func TestAChildThatMigratesBetweenTwoListsIsFound(t *testing.T) {
 		return s.list(ctx, selector)
 	})
 	require.NoError(t, err)
-	assert.Equal(t, []object{s["a"]}, found)
+	proptest.Equal(t, []object{s["a"]}, found)
 	assert.Equal(t, 2, lists, "one selector is listed once")
+}
+
+func TestWithAnUnknownHashVerifyAloneFindsChildren(t *testing.T) {
+	m, err := migrating(func(l *hashkey.Legacy) { l.Hash = func(names.ID) string { return hashkey.UnknownHash } })
+	require.NoError(t, err)
+	s := storeOf(oldChild(us, "a"), oldChild(them, "b"), child(t, withLegacy, us, "c"), child(t, withLegacy, them, "d"))
+	have, err := hashkey.Gather(t.Context(), m, us, nil, s.list, nil)
+	require.NoError(t, err)
+	proptest.Equal(t, []string{"a", "b", "c"}, namesOf(have), "another owner's stamped child is not even listed")
+	proptest.Equal(t, hashkey.Plan[object]{Suspect: []object{s["a"]}, Delete: []object{s["c"]}, Remaining: 2}, hashkey.NewPlan(m, us, nil, have))
+
+	_, err = proptest.Mutate(t, s["a"], stamp(m, us))
+	require.NoError(t, err)
+	assert.Equal(t, "s", s["a"].Labels["old"])
+
+	_, err = proptest.Mutate(t, &metav1.ObjectMeta{Name: "new"}, stamp(m, us))
+	assert.ErrorIs(t, err, hashkey.ErrUnknownHash)
+	assert.NotErrorIs(t, err, hashkey.ErrInvalid, "a retry may succeed")
 }
 
 func TestABadSchemeIsRefusedAndChangesNothing(t *testing.T) {
@@ -132,9 +150,9 @@ func TestABadSchemeIsRefusedAndChangesNothing(t *testing.T) {
 	} {
 		m, err := migrating(edit)
 		if err == nil {
-			_, err = gen.Mutate(t, &metav1.ObjectMeta{Name: "x", Annotations: map[string]string{"a": "1"}}, stamp(m, us))
+			_, err = proptest.Mutate(t, &metav1.ObjectMeta{Name: "x", Annotations: map[string]string{"a": "1"}}, stamp(m, us))
 		}
-		require.ErrorIs(t, err, hashkey.ErrInvalid)
+		require.ErrorIs(t, err, hashkey.ErrInvalid, cause)
 		assert.ErrorContains(t, err, cause)
 	}
 }

@@ -1,35 +1,22 @@
 package hashkey
 
 import (
-	"errors"
-	"fmt"
-
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
-
 	"github.com/kinship/kinship/internal/mark"
+	"github.com/kinship/kinship/internal/quote"
 	"github.com/kinship/kinship/internal/syntax"
 	"github.com/kinship/kinship/names"
 )
 
-// ErrInvalid means an argument that no retry can mend: a bad key, an owner
-// without a kind or name, a nil or malformed object, annotations past the
-// server's 256 KiB limit, or a value that [Content] can't hash.
-var ErrInvalid = errors.New("invalid argument")
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("hashkey: %w: %w", ErrInvalid, fmt.Errorf(format, args...))
-}
-
-// Marker ties children to their owners with a label and an annotation. The
-// label holds the owner's key and finds candidates. The annotation holds the
-// owner's full ID and the child's own namespace and name, so that neither a
-// colliding key nor a copy of a child passes for a child.
+// Marker ties children to their owners with a label and an annotation. The label
+// holds the owner's key (see [Of]), and is used only to list candidates. The
+// annotation is the stamp: it holds the owner's full ID and the child's own
+// namespace and name. So neither a colliding key nor a copy under another name
+// can make an object pass for a child.
 //
-// One Marker serves all of a controller's owners, and is safe for concurrent use.
+// One Marker serves all of a controller's owners. It is safe for concurrent use.
 type Marker struct {
 	key    string
-	hash   func(names.ID) string // nil: Of
+	hash   func(names.ID) string // nil means Of
 	legacy []Legacy
 }
 
@@ -40,9 +27,12 @@ type option func(*Marker) error
 
 func (o option) apply(m *Marker) error { return o(m) }
 
-// WithHash replaces [Of] as the source of the label's value. A test can use it
-// to make every key collide. The hash must return a valid label value.
-// labels.Inherit can't tell such a value from a user's, so Deny the Marker's key there.
+// WithHash makes the Marker take its label's value from hash instead of [Of].
+// A test can use it to make every key collide. The hash function must return a
+// valid label value.
+//
+// labels.Inherit does not recognise such a value. If you use Inherit, pass the
+// Marker's key to labels.Deny.
 func WithHash(hash func(names.ID) string) Option {
 	return option(func(m *Marker) error {
 		if hash == nil {
@@ -56,12 +46,13 @@ func WithHash(hash func(names.ID) string) Option {
 // NewMarker returns a Marker whose label and annotation are both called key,
 // such as "example.com/owner". Use the key for nothing else.
 //
-// A plan deletes every child of an owner that it was not told to want. So each
-// set of children of one kind that is planned on its own needs its own key, and
-// so does each cluster whose owners write into a shared one.
+// [NewPlan] lists for deletion every child of an owner that is not wanted. So if
+// you plan two sets of children of one kind separately, give each set its own
+// key. Likewise, if controllers in several clusters write into one cluster, give
+// each controller its own key.
 func NewMarker(key string, opts ...Option) (*Marker, error) {
 	if err := syntax.CheckKey(key); err != nil {
-		return nil, invalid("key %s: %w", syntax.Quote(key), err)
+		return nil, invalid("key %s: %w", quote.String(key), err)
 	}
 	m := &Marker{key: key}
 	for _, opt := range opts {
@@ -85,38 +76,23 @@ func MustNewMarker(key string, opts ...Option) *Marker {
 	return m
 }
 
-// Selector selects the candidates for owner's children under the current
-// label. They still need [Marker.Check]; [Find] does both, for legacy labels too.
-//
-// For a bad Marker or owner it selects nothing, also once sent to a server,
-// where labels.Nothing would select everything.
-func (m *Marker) Selector(owner names.ID) labels.Selector {
-	if m.usable(owner) == nil {
-		if s, err := selectorFor(m.key, m.keyOf(owner)); err == nil {
-			return s
-		}
+// Key returns the name of the Marker's label and annotation, as given to
+// [NewMarker]. It returns "" for a nil or zero Marker.
+func (m *Marker) Key() string {
+	if m == nil {
+		return ""
 	}
-	// These can't fail: the key is a valid constant.
-	has, _ := labels.NewRequirement("kinship", selection.Exists, nil)
-	lacks, _ := labels.NewRequirement("kinship", selection.DoesNotExist, nil)
-	return labels.NewSelector().Add(*has, *lacks)
-}
-
-func selectorFor(label, value string) (labels.Selector, error) {
-	if err := checkHash(label, value); err != nil {
-		return nil, err
-	}
-	return labels.SelectorFromValidatedSet(labels.Set{label: value}), nil
+	return m.key
 }
 
 func checkHash(label, value string) error {
 	if err := syntax.CheckValue(value); err != nil {
-		return invalid("the hash for label %q returned %s: %w", label, syntax.Quote(value), err)
+		return invalid("the hash for label %q returned %s: %w", label, quote.String(value), err)
 	}
 	return nil
 }
 
-// usable says why m can't work for owner.
+// usable returns an error if m is the zero Marker or owner is incomplete.
 func (m *Marker) usable(owner names.ID) error {
 	switch {
 	case m == nil || m.key == "":
@@ -143,7 +119,5 @@ func (m *Marker) hasKey(labels map[string]string, owner names.ID) bool {
 	case m.hash != nil:
 		return value == m.hash(owner)
 	}
-	var key [mark.KeyLen]byte
-	putKey(&key, &owner)
-	return value == string(key[:])
+	return value == string(appendKey(make([]byte, 0, mark.KeyLen), owner))
 }

@@ -1,9 +1,11 @@
 package hashkey_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,11 +15,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 )
 
-func TestMain(m *testing.M) { gen.Main(m) }
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 const key = "example.com/owner"
 
@@ -41,7 +43,7 @@ func unstamp(m *hashkey.Marker, owner names.ID) func(metav1.Object) (bool, error
 // child returns a stored child of owner in the namespace "ns".
 func child(t require.TestingT, m *hashkey.Marker, owner names.ID, name string) object {
 	obj := &metav1.ObjectMeta{Namespace: "ns", Name: name}
-	_, err := gen.Mutate(t, obj, stamp(m, owner))
+	_, err := proptest.Mutate(t, obj, stamp(m, owner))
 	require.NoError(t, err)
 	obj.ResourceVersion = "1"
 	return obj
@@ -55,8 +57,8 @@ func edited(obj object, edit func(object)) object {
 
 func TestDistinctOwnersHaveDistinctValidKeys(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		id := gen.ID().Draw(t, "id")
-		require.NotEqual(t, hashkey.Of(id), hashkey.Of(gen.NearID(id).Draw(t, "near")))
+		id := proptest.ID().Draw(t, "id")
+		require.NotEqual(t, hashkey.Of(id), hashkey.Of(proptest.NearID(id).Draw(t, "near")))
 		require.Empty(t, validation.IsValidLabelValue(hashkey.Of(id)))
 	})
 	for a, b := range map[string]string{
@@ -70,11 +72,11 @@ func TestDistinctOwnersHaveDistinctValidKeys(t *testing.T) {
 
 func TestCollisionsAndCopiesNeverCrossOwners(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		owner := gen.ID().Draw(t, "owner")
-		other := gen.NearID(owner).Draw(t, "other")
-		at := []string{gen.Text().Draw(t, "namespace"), gen.Text().Draw(t, "name") + "x"}
+		owner := proptest.ID().Draw(t, "owner")
+		other := proptest.NearID(owner).Draw(t, "other")
+		at := []string{proptest.Text().Draw(t, "namespace"), proptest.Text().Draw(t, "name") + "x"}
 		obj := &metav1.ObjectMeta{Namespace: at[0], Name: at[1]}
-		_, err := gen.Mutate(t, obj, stamp(colliding, owner))
+		_, err := proptest.Mutate(t, obj, stamp(colliding, owner))
 		require.NoError(t, err)
 
 		got, ok := colliding.Owner(obj)
@@ -83,10 +85,10 @@ func TestCollisionsAndCopiesNeverCrossOwners(t *testing.T) {
 		require.True(t, colliding.Selector(other).Matches(labels.Set(obj.Labels)))
 		require.Equal(t, hashkey.Ours, colliding.Check(obj, owner))
 		require.Equal(t, hashkey.Foreign, colliding.Check(obj, other))
-		_, err = gen.Mutate(t, obj, stamp(colliding, other, hashkey.Adopt()))
+		_, err = proptest.Mutate(t, obj, stamp(colliding, other, hashkey.Adopt()))
 		require.Error(t, err)
 
-		at = gen.NearMiss(at).Draw(t, "copied to")
+		at = proptest.NearMiss(at).Draw(t, "copied to")
 		obj.Namespace, obj.Name = at[0], at[1]
 		require.Equal(t, hashkey.Cloned, colliding.Check(obj, owner))
 		_, ok = colliding.Owner(obj)
@@ -118,33 +120,33 @@ func TestEveryVerdictAndWhatItAllows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, c.verdict, marker.Check(c.obj, us))
-			assert.Equal(t, c.verdict, marker.Check(gen.Unstructured(c.obj), us))
+			assert.Equal(t, c.verdict, marker.Check(proptest.Unstructured(c.obj), us))
 
 			obj := c.obj.DeepCopy()
-			if _, err := gen.Mutate(t, obj, stamp(marker, us, nil)); c.verdict == hashkey.Ours {
+			if _, err := proptest.Mutate(t, obj, stamp(marker, us, nil)); c.verdict == hashkey.Ours {
 				require.NoError(t, err)
-				assert.Equal(t, ours, obj)
+				proptest.Equal(t, ours, obj)
 			} else {
 				var conflict *hashkey.ConflictError
 				require.ErrorAs(t, err, &conflict)
 				assert.Equal(t, c.verdict, conflict.Verdict)
-				assert.Equal(t, types.NamespacedName{Namespace: "ns", Name: "x"}, conflict.Object)
+				proptest.Equal(t, types.NamespacedName{Namespace: "ns", Name: "x"}, conflict.Object)
 				assert.ErrorContains(t, err, `"ns/x" is not a child of App.example.com/shop/us`)
 				assert.ErrorContains(t, err, c.message)
 			}
 
 			obj = c.obj.DeepCopy()
-			_, err := gen.Mutate(t, obj, stamp(marker, us, hashkey.Adopt()))
+			_, err := proptest.Mutate(t, obj, stamp(marker, us, hashkey.Adopt()))
 			assert.Equal(t, c.adoptable, err == nil)
-			assert.Equal(t, c.adoptable, assert.ObjectsAreEqual(ours, obj))
+			assert.Equal(t, c.adoptable, cmp.Equal(ours, obj))
 
-			_, err = gen.Mutate(t, edited(c.obj, func(o object) { o.ResourceVersion = "" }), stamp(marker, us))
+			_, err = proptest.Mutate(t, edited(c.obj, func(o object) { o.ResourceVersion = "" }), stamp(marker, us))
 			assert.Equal(t, c.adoptable, err == nil, "an object that is not stored needs no Adopt")
 
 			obj = c.obj.DeepCopy()
-			if _, err := gen.Mutate(t, obj, unstamp(marker, us)); c.verdict == hashkey.Ours || c.verdict == hashkey.Unmarked {
+			if _, err := proptest.Mutate(t, obj, unstamp(marker, us)); c.verdict == hashkey.Ours || c.verdict == hashkey.Unmarked {
 				require.NoError(t, err)
-				assert.Equal(t, &metav1.ObjectMeta{Namespace: "ns", Name: "x", ResourceVersion: "1"}, obj)
+				proptest.Equal(t, &metav1.ObjectMeta{Namespace: "ns", Name: "x", ResourceVersion: "1"}, obj)
 			} else {
 				assert.ErrorAs(t, err, new(*hashkey.ConflictError))
 			}
@@ -156,7 +158,7 @@ func TestEveryVerdictAndWhatItAllows(t *testing.T) {
 func TestAGeneratedNameIsOursButNotDeletedUntilPinned(t *testing.T) {
 	for _, prefix := range []string{"web-", strings.Repeat("a", 70)} {
 		obj := &metav1.ObjectMeta{Namespace: "ns", GenerateName: prefix}
-		_, err := gen.Mutate(t, obj, stamp(marker, us))
+		_, err := proptest.Mutate(t, obj, stamp(marker, us))
 		require.NoError(t, err)
 		assert.Equal(t, hashkey.Foreign, marker.Check(obj, them))
 		assert.Equal(t, hashkey.Cloned, marker.Check(edited(obj, func(o object) { o.GenerateName = "db-" }), us))
@@ -167,10 +169,10 @@ func TestAGeneratedNameIsOursButNotDeletedUntilPinned(t *testing.T) {
 		}
 		obj.Name, obj.ResourceVersion = prefix+"x7k2p", "1"
 		assert.Equal(t, hashkey.Ours, marker.Check(obj, us))
-		assert.Equal(t, hashkey.Plan[object]{Suspect: []object{obj}, Remaining: 1}, hashkey.NewPlan(marker, us, nil, []object{obj}))
-		_, err = gen.Mutate(t, obj, stamp(marker, us))
+		proptest.Equal(t, hashkey.Plan[object]{Suspect: []object{obj}, Remaining: 1}, hashkey.NewPlan(marker, us, nil, []object{obj}))
+		_, err = proptest.Mutate(t, obj, stamp(marker, us))
 		require.NoError(t, err)
-		assert.Equal(t, hashkey.Plan[object]{Delete: []object{obj}, Remaining: 1}, hashkey.NewPlan(marker, us, nil, []object{obj}))
+		proptest.Equal(t, hashkey.Plan[object]{Delete: []object{obj}, Remaining: 1}, hashkey.NewPlan(marker, us, nil, []object{obj}))
 	}
 }
 
@@ -199,8 +201,8 @@ func TestBadInputIsRefusedAndSelectsNothing(t *testing.T) {
 		"needs a kind and a name": {marker, names.ID{Name: "us"}},
 		`returned "v,z"`:          {injecting, us},
 	} {
-		_, err := gen.Mutate(t, &metav1.ObjectMeta{Name: "x"}, stamp(c.m, c.owner))
-		require.ErrorIs(t, err, hashkey.ErrInvalid)
+		_, err := proptest.Mutate(t, &metav1.ObjectMeta{Name: "x"}, stamp(c.m, c.owner))
+		require.ErrorIs(t, err, hashkey.ErrInvalid, cause)
 		assert.ErrorContains(t, err, cause)
 		_, err = hashkey.Find(t.Context(), c.m, c.owner, store{}.list)
 		assert.ErrorIs(t, err, hashkey.ErrInvalid)
@@ -211,26 +213,38 @@ func TestBadInputIsRefusedAndSelectsNothing(t *testing.T) {
 			assert.False(t, onTheWire.Matches(set))
 		}
 	}
-	for _, obj := range append(gen.Nils(), gen.Malformed("labels", map[string]any{"a": true})) {
-		assert.Equal(t, hashkey.Unknown, marker.Check(obj, us))
-		_, ok := marker.Owner(obj)
-		assert.False(t, ok)
-		_, err := marker.Stamp(obj, us)
-		assert.ErrorIs(t, err, hashkey.ErrInvalid)
-		_, err = marker.Unstamp(obj, us)
-		assert.ErrorIs(t, err, hashkey.ErrInvalid)
-	}
 	for cause, obj := range map[string]object{
 		"needs a name or generateName": {},
 		"256 KiB":                      {Name: "x", Annotations: map[string]string{"a": strings.Repeat("a", 256<<10-20)}},
 	} {
-		_, err := gen.Mutate(t, obj, stamp(marker, us))
-		require.ErrorIs(t, err, hashkey.ErrInvalid)
+		_, err := proptest.Mutate(t, obj, stamp(marker, us))
+		require.ErrorIs(t, err, hashkey.ErrInvalid, cause)
 		assert.ErrorContains(t, err, cause)
 	}
 	_, err := hashkey.NewMarker("Example.com/owner")
 	assert.ErrorIs(t, err, hashkey.ErrInvalid)
 	assert.Panics(t, func() { hashkey.MustNewMarker(key, hashkey.WithHash(nil)) })
+}
+
+func TestANilOrMalformedObjectIsNeverTaken(t *testing.T) {
+	objs := map[string]metav1.Object{"labels": proptest.Malformed("labels", map[string]any{"a": true})}
+	for field, obj := range proptest.MalformedScalars() {
+		objs[field] = obj
+	}
+	for _, obj := range proptest.Nils() {
+		objs[fmt.Sprintf("nil %T", obj)] = obj
+	}
+	for name, obj := range objs {
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, hashkey.Unknown, marker.Check(obj, us))
+			_, ok := marker.Owner(obj)
+			assert.False(t, ok)
+			_, err := marker.Stamp(obj, us, hashkey.Adopt())
+			assert.ErrorIs(t, err, hashkey.ErrInvalid)
+			_, err = marker.Unstamp(obj, us)
+			assert.ErrorIs(t, err, hashkey.ErrInvalid)
+		})
+	}
 }
 
 func FuzzStamp(f *testing.F) {
@@ -244,7 +258,7 @@ func FuzzStamp(f *testing.F) {
 			require.Equal(t, child(t, marker, owner, "x").Annotations[key], text, "one stamp has one text")
 		}
 		require.Equal(t, owner == us, marker.Check(obj, us) == hashkey.Ours)
-		_, err := gen.Mutate(t, obj, stamp(marker, us))
+		_, err := proptest.Mutate(t, obj, stamp(marker, us))
 		require.Equal(t, owner == us, err == nil)
 	})
 }

@@ -5,80 +5,90 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kinship/kinship/internal/objmeta"
 	"github.com/kinship/kinship/names"
 )
 
-// Plan is what to do about one owner's children of one kind. Each list is
-// sorted by namespace and name, and no name is in two lists, or twice in one.
-// The objects are those given to [NewPlan]: copy a cache's before changing them.
+// Plan says what to do about one owner's children of one kind. Each list is
+// sorted by namespace and name, and no name appears twice in a Plan. The objects
+// are those given to [NewPlan], so if they are a cache's, copy one before changing it.
 type Plan[T metav1.Object] struct {
-	Create      []types.NamespacedName // wanted and free
-	Keep        []T                    // wanted and ours: stamp and update
-	Delete      []T                    // unwanted and proven ours: delete with [Preconditions]
-	Terminating []T                    // ours and being deleted, wanted or not: wait
-	Suspect     []T                    // unwanted and carrying our marks, but not proven ours: report, don't delete
-	Conflicts   []*ConflictError       // wanted, and held by something that is not ours
+	// Create holds the wanted names that no object has.
+	Create []types.NamespacedName
+	// Keep holds the wanted children. Stamp and update them.
+	Keep []T
+	// Delete holds the unwanted objects that are proven to be children. Delete
+	// them with [Preconditions].
+	Delete []T
+	// Terminating holds the children that are being deleted, wanted or not. Wait for them to go.
+	Terminating []T
+	// Suspect holds the unwanted objects that have the owner's marks, or can't be
+	// checked, and are not proven to be children. Report them, and don't delete them.
+	Suspect []T
+	// Conflicts has an error for each wanted name that is held by something other than a child.
+	Conflicts []*ConflictError
 
-	// Remaining counts what is or may be a child: Keep, Delete, Terminating, and
-	// each Suspect that is [Ours] or [Unknown]. An owner that wants no children
-	// can drop its finalizer when this is zero.
+	// Remaining counts the objects that are or may be children: those that are
+	// [Ours] or [Unknown], and those that have the owner's label and a stamp of a
+	// later release. An owner that wants no children can drop its finalizer when
+	// Remaining is zero.
 	Remaining int
 }
 
-// NewPlan compares the names that owner wants with the objects that exist, as
-// [Gather] returns them, in O(n log n). It leaves out objects that are neither
-// wanted nor marked as owner's. Of several with one name it takes the last.
+// NewPlan compares the names that owner wants with the objects that exist. It
+// ignores nil objects, and objects that are neither wanted nor marked as owner's.
+// If several objects have one name, the last counts. It takes O(n log n) time.
 //
-// With a bad Marker or owner nothing is created or deleted: each wanted name
-// is a conflict, and each other object is Suspect.
+// Get have from [Gather], not from [Find]. Find omits objects that are not
+// children, so NewPlan would plan to create a child at a name that is taken.
+//
+// NewPlan tells objects apart by namespace and name alone, so make one plan for
+// each kind. It reads only this Marker's marks, so Delete can hold a child that
+// another controller or another Marker's owner also uses. If that can happen,
+// look at the child's ownerRefs and [Stamps] before you delete it, or use the
+// children module, which does.
+//
+// With a bad Marker or owner, the plan creates and deletes nothing: each wanted
+// name is a conflict, and each other object is Suspect.
 func NewPlan[T metav1.Object](m *Marker, owner names.ID, want []types.NamespacedName, have []T) Plan[T] {
-	// Judging comes before sorting, because a list's objects lie in memory in its order.
-	type standing struct{ ours, unknown, proven, claimsUs, terminating bool }
-	standings := make([]standing, len(have))
-	for i, obj := range have {
-		f := m.examine(obj, owner)
-		standings[i] = standing{f.verdict == Ours, f.verdict == Unknown, f.proven, f.claimsUs, f.verdict == Ours && obj.GetDeletionTimestamp() != nil}
-	}
-
 	var p Plan[T]
-	unusable := m.usable(owner)
-	for s := range slots(want, have) {
-		if s.have < 0 {
-			if f := (finding{err: cmp.Or(unusable, checkWanted(s.name, owner))}); f.err != nil {
-				p.Conflicts = append(p.Conflicts, f.conflict(s.name, owner))
-			} else {
-				p.Create = append(p.Create, s.name)
-			}
-			continue
-		}
-		is := standings[s.have]
-		if is.ours || is.unknown && !s.wanted {
-			p.Remaining++
-		}
-		switch {
-		case s.wanted && !is.ours:
-			f := m.examine(have[s.have], owner)
-			p.Conflicts = append(p.Conflicts, f.conflict(s.name, owner))
-		case is.terminating:
-			p.Terminating = append(p.Terminating, have[s.have])
-		case !s.wanted && !is.proven:
-			if is.claimsUs || is.unknown {
-				p.Suspect = append(p.Suspect, have[s.have])
-			}
-		case s.wanted:
-			p.Keep = append(p.Keep, have[s.have])
-		default:
-			p.Delete = append(p.Delete, have[s.have])
+	wanted, existing := sets.New(want...), byName(have)
+	for _, name := range sortedNames(want, existing) {
+		if obj, ok := existing[name]; ok {
+			p.place(obj, m.examine(obj, owner), owner, wanted.Has(name))
+		} else if err := cmp.Or(m.usable(owner), checkWanted(name, owner)); err != nil {
+			p.Conflicts = append(p.Conflicts, &ConflictError{Object: name, Claimant: owner, cause: err})
+		} else {
+			p.Create = append(p.Create, name)
 		}
 	}
 	return p
 }
 
-// Preconditions make a delete fail with 409 Conflict if obj has changed or was
-// re-created since it was read. Both fields are always set, so that for an
-// object that was never read the delete fails rather than going unguarded.
+// place puts an existing object in its list, if it belongs in one.
+func (p *Plan[T]) place(obj T, f finding, owner names.ID, wanted bool) {
+	if f.mayBeChild() {
+		p.Remaining++
+	}
+	switch {
+	case wanted && f.verdict != Ours:
+		p.Conflicts = append(p.Conflicts, f.conflict(nameOf(obj), owner))
+	case f.verdict == Ours && obj.GetDeletionTimestamp() != nil:
+		p.Terminating = append(p.Terminating, obj)
+	case wanted:
+		p.Keep = append(p.Keep, obj)
+	case f.proven:
+		p.Delete = append(p.Delete, obj)
+	case f.claimsUs || f.verdict == Unknown:
+		p.Suspect = append(p.Suspect, obj)
+	}
+}
+
+// Preconditions returns preconditions that make a delete fail with 409 Conflict
+// if obj has changed or was re-created since it was read. Both fields are always
+// set. So if obj is nil or was never read from the server, the delete fails.
 func Preconditions(obj metav1.Object) metav1.Preconditions {
 	var uid types.UID
 	var version string

@@ -15,10 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 )
 
@@ -82,41 +83,70 @@ func TestAPlanPutsEveryObjectInItsPlace(t *testing.T) {
 	)
 	want := []string{"users-wanted", "new-b", "keep", "theirs-wanted", "new-a", "keep", "new-b", "going-wanted", "keep-stripped"}
 	p := s.plan(t, colliding, us, want...)
-	assert.Equal(t, inNamespace("new-a", "new-b"), p.Create)
-	assert.Equal(t, []string{"keep", "keep-stripped"}, namesOf(p.Keep))
-	assert.Equal(t, []string{"old-a", "old-b"}, namesOf(p.Delete))
-	assert.Equal(t, []string{"going", "going-wanted"}, namesOf(p.Terminating))
-	assert.Equal(t, []string{"copy", "damaged"}, namesOf(p.Suspect))
+	proptest.Equal(t, inNamespace("new-a", "new-b"), p.Create)
+	proptest.Equal(t, []string{"keep", "keep-stripped"}, namesOf(p.Keep))
+	proptest.Equal(t, []string{"old-a", "old-b"}, namesOf(p.Delete))
+	proptest.Equal(t, []string{"going", "going-wanted"}, namesOf(p.Terminating))
+	proptest.Equal(t, []string{"copy", "damaged"}, namesOf(p.Suspect))
 	assert.Equal(t, 6, p.Remaining)
 	require.Len(t, p.Conflicts, 2)
-	assert.Equal(t, []names.ID{us, them}, []names.ID{p.Conflicts[0].Claimant, p.Conflicts[0].Holder})
+	proptest.Equal(t, []names.ID{us, them}, []names.ID{p.Conflicts[0].Claimant, p.Conflicts[0].Holder})
 	assert.Equal(t, hashkey.Unmarked, p.Conflicts[1].Verdict)
 
 	everything := slices.Collect(maps.Values(s))
 	everything = append(append(everything, nil), everything...)
 	before, wanted := slices.Clone(everything), inNamespace(want...)
-	assert.Equal(t, p, hashkey.NewPlan(colliding, us, wanted, everything), "an unfiltered list, twice over")
-	assert.Equal(t, before, everything)
-	assert.Equal(t, inNamespace(want...), wanted)
+	proptest.Equal(t, p, hashkey.NewPlan(colliding, us, wanted, everything), "an unfiltered list, twice over")
+	proptest.Equal(t, before, everything)
+	proptest.Equal(t, inNamespace(want...), wanted)
 
 	found, err := hashkey.Find(t.Context(), colliding, us, s.list)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"going", "going-wanted", "keep", "old-a", "old-b"}, namesOf(found))
+	proptest.Equal(t, []string{"going", "going-wanted", "keep", "old-a", "old-b"}, namesOf(found))
 }
 
-func TestAPlanIsSortedAndHasNoDuplicates(t *testing.T) {
+func TestAPlanHasEachNameOnceWhateverTheOrderOfWant(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var want []types.NamespacedName
-		for _, parts := range rapid.SliceOf(rapid.SliceOfN(gen.Text(), 2, 2)).Draw(t, "names") {
-			for _, p := range [][]string{parts, gen.NearMiss(parts).Draw(t, "near"), parts, {parts[0], parts[1] + "\x00"}} {
+		for _, parts := range rapid.SliceOf(rapid.SliceOfN(proptest.Text(), 2, 2)).Draw(t, "names") {
+			for _, p := range [][]string{parts, proptest.NearMiss(parts).Draw(t, "near"), parts, {parts[0], parts[1] + "\x00"}} {
 				want = append(want, types.NamespacedName{Namespace: p[0], Name: "x" + p[1]})
 			}
 		}
-		sorted := slices.SortedFunc(slices.Values(want), func(a, b types.NamespacedName) int {
-			return slices.Compare([]string{a.Namespace, a.Name}, []string{b.Namespace, b.Name})
-		})
-		require.Equal(t, slices.Compact(sorted), hashkey.NewPlan[object](marker, us, want, nil).Create)
+		got := hashkey.NewPlan[object](marker, us, want, nil).Create
+		require.ElementsMatch(t, sets.New(want...).UnsortedList(), got)
+		proptest.Equal(t, got, hashkey.NewPlan[object](marker, us, rapid.Permutation(want).Draw(t, "order"), nil).Create)
 	})
+}
+
+func TestAPlanIsSortedByNamespaceAndThenName(t *testing.T) {
+	a, b, c, d := types.NamespacedName{Name: "z"}, types.NamespacedName{Namespace: "a", Name: "y"},
+		types.NamespacedName{Namespace: "a", Name: "z"}, types.NamespacedName{Namespace: "a-b", Name: "a"}
+	got := hashkey.NewPlan[object](marker, us, []types.NamespacedName{d, c, a, b}, nil).Create
+	proptest.Equal(t, []types.NamespacedName{a, b, c, d}, got)
+}
+
+func TestWhatMayBeAChildHoldsTheFinalizer(t *testing.T) {
+	later := func(owner names.ID) object {
+		return edited(child(t, marker, owner, "x"), func(o object) { o.Annotations[key] = "kinship:v2:stamp" })
+	}
+	for name, c := range map[string]struct {
+		obj       metav1.Object
+		remaining int
+	}{
+		"our label and a later release's stamp":   {later(us), 1},
+		"their label and a later release's stamp": {later(them), 0},
+		"malformed annotations":                   {proptest.Malformed("annotations", "text"), 1},
+		"a malformed deletionTimestamp":           {proptest.MalformedScalars()["deletionTimestamp"], 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, want := range [][]string{nil, {"x"}} {
+				p := hashkey.NewPlan(marker, us, inNamespace(want...), []metav1.Object{c.obj})
+				assert.Equal(t, c.remaining, p.Remaining, "wanting %q", want)
+				assert.Empty(t, slices.Concat(p.Keep, p.Delete), "wanting %q", want)
+			}
+		})
+	}
 }
 
 func TestTheLatestReadOfANameDecides(t *testing.T) {
@@ -128,7 +158,7 @@ func TestABadPlanCreatesAndDeletesNothing(t *testing.T) {
 	obj := child(t, marker, us, "x")
 	p := hashkey.NewPlan(nil, us, inNamespace("y"), []object{obj})
 	require.Len(t, p.Conflicts, 1)
-	assert.Equal(t, hashkey.Plan[object]{Suspect: []object{obj}, Conflicts: p.Conflicts, Remaining: 1}, p)
+	proptest.Equal(t, hashkey.Plan[object]{Suspect: []object{obj}, Conflicts: p.Conflicts, Remaining: 1}, p)
 	assert.ErrorIs(t, p.Conflicts[0], hashkey.ErrInvalid)
 	assert.ErrorContains(t, hashkey.NewPlan[object](marker, us, inNamespace(""), nil).Conflicts[0], "has no name")
 
@@ -153,16 +183,16 @@ func TestAFailedReadIsNeverAnEmptyAnswer(t *testing.T) {
 	assert.ErrorIs(t, gather("", s.list, s.get), hashkey.ErrInvalid)
 
 	_, err := hashkey.Find(t.Context(), marker, us, func(context.Context, labels.Selector) ([]metav1.Object, error) {
-		return []metav1.Object{gen.Malformed("annotations", "text")}, nil
+		return []metav1.Object{proptest.Malformed("annotations", "text")}, nil
 	})
 	assert.ErrorIs(t, err, hashkey.ErrInvalid)
 }
 
 func TestPreconditionsAreAlwaysSet(t *testing.T) {
 	p := hashkey.Preconditions(&metav1.ObjectMeta{UID: "u", ResourceVersion: "7"})
-	assert.Equal(t, []string{"u", "7"}, []string{string(*p.UID), *p.ResourceVersion})
+	proptest.Equal(t, []string{"u", "7"}, []string{string(*p.UID), *p.ResourceVersion})
 	p = hashkey.Preconditions(nil)
-	assert.Equal(t, []string{"", ""}, []string{string(*p.UID), *p.ResourceVersion})
+	proptest.Equal(t, []string{"", ""}, []string{string(*p.UID), *p.ResourceVersion})
 }
 
 // Owners whose keys all collide, and a user, act on a few names in any order.
@@ -188,7 +218,7 @@ func TestOwnersAndAUserLoseNothing(t *testing.T) {
 				require.Equal(t, owner, makers[obj.Name], "%s is somebody else's", obj.Name)
 			}
 			for _, obj := range p.Keep {
-				changed, err := gen.Mutate(t, obj, stamp(colliding, owner))
+				changed, err := proptest.Mutate(t, obj, stamp(colliding, owner))
 				require.NoError(t, err)
 				if changed {
 					writes++

@@ -1,95 +1,115 @@
 package hashkey
 
 import (
-	"net/url"
-	"strings"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kinship/kinship/internal/mark"
-	"github.com/kinship/kinship/internal/syntax"
+	"github.com/kinship/kinship/internal/objmeta"
 	"github.com/kinship/kinship/names"
 )
 
-// stamp is the content of a Marker's annotation. Its text is frozen: see docs/formats.md.
-type stamp struct {
-	owner           names.ID
-	namespace, name string
-	unpinned        bool // name is the child's generateName
-}
+// StampOption changes what [Marker.Stamp] does.
+type StampOption interface{ stampOption() }
+
+type stampFlags uint8
 
 const (
-	ownerField  = mark.StampPrefix + "owner="
-	childField  = " child="
-	prefixField = " prefix="
+	adopt stampFlags = 1 << iota
+	dropLegacy
 )
 
-func stampFor(obj metav1.Object, owner names.ID) stamp {
-	if name := obj.GetName(); name != "" {
-		return stamp{owner: owner, namespace: obj.GetNamespace(), name: name}
+func (stampFlags) stampOption() {}
+
+// Adopt lets [Marker.Stamp] take an object that is already on the server and is
+// [Unmarked], [Cloned] or [Damaged]. The object becomes a child like any other,
+// so it is deleted when its owner no longer wants it.
+func Adopt() StampOption { return adopt }
+
+// DropLegacy makes [Marker.Stamp] remove the owner's [Legacy] labels, and not put
+// them on new children. Use it at the end of a migration: afterwards, a
+// controller that knows only the old scheme can't find the child.
+func DropLegacy() StampOption { return dropLegacy }
+
+// Stamp marks obj as a child of owner, or repairs its marks. The stamp holds
+// obj's name and namespace, so set them first. An error leaves obj untouched.
+//
+// An object with a resourceVersion is treated as already on the server. Stamp
+// returns a [*ConflictError] for such an object unless it is [Ours] or [Adopt] is
+// given. Stamp never takes a [Foreign] object, and never overwrites a stamp of a
+// later release.
+//
+// Stamp can judge only the object that it is given. So send a new object with
+// Create, which fails if the name is taken. Server-side apply would overwrite
+// whatever has that name.
+//
+// An object with only a generateName can be stamped. It is then Ours under any
+// name that the server could have generated, so a copy could pass for it. A
+// second Stamp pins the stamp to the object's real name. Until then [NewPlan]
+// won't delete the child, and the child holds up its owner's deletion. Pin only
+// the object that Create returned: stamping what [Find] returns pins copies too.
+func (m *Marker) Stamp(obj metav1.Object, owner names.ID, opts ...StampOption) (changed bool, err error) {
+	var flags stampFlags
+	for _, opt := range opts {
+		flag, _ := opt.(stampFlags)
+		flags |= flag
 	}
-	return stamp{owner: owner, namespace: obj.GetNamespace(), name: obj.GetGenerateName(), unpinned: true}
-}
-
-func (s stamp) append(dst []byte) []byte {
-	dst = syntax.AppendID(append(dst, ownerField...), s.owner.Group, s.owner.Kind, s.owner.Namespace, s.owner.Name)
-	if s.unpinned {
-		dst = append(dst, prefixField...)
-	} else {
-		dst = append(dst, childField...)
-	}
-	return syntax.AppendPath(dst, s.namespace, s.name)
-}
-
-// is reports whether text is the stamp's. It allocates for no usual name.
-func (s stamp) is(text string) bool {
-	var buf [1024]byte
-	return string(s.append(buf[:0])) == text
-}
-
-// parseStamp accepts only the exact text that append writes.
-func parseStamp(text string) (s stamp, ok bool) {
-	rest, ok := strings.CutPrefix(text, ownerField)
-	if !ok {
-		return stamp{}, false
-	}
-	owner, child, pinned := strings.Cut(rest, childField)
-	if !pinned {
-		owner, child, s.unpinned = strings.Cut(rest, prefixField)
-	}
-	// A field that fails to decode is left empty, and one in another spelling fails the comparison.
-	s.owner, _ = names.ParseID(owner)
-	s.namespace, s.name = parsePath(child)
-	return s, complete(s.owner) && s.name != "" && s.is(text)
-}
-
-func parsePath(text string) (namespace, name string) {
-	if namespace, name, ok := strings.Cut(text, "/"); ok {
-		return unescape(namespace), unescape(name)
-	}
-	return "", unescape(text)
-}
-
-func unescape(text string) string {
-	s, _ := url.PathUnescape(text)
-	return s
-}
-
-func complete(id names.ID) bool { return id.Kind != "" && id.Name != "" }
-
-// describes reports whether the stamp was written for obj.
-func (s stamp) describes(obj metav1.Object) bool {
-	name := obj.GetName()
+	f := m.examine(obj, owner)
 	switch {
-	case s.namespace != obj.GetNamespace():
-		return false
-	case !s.unpinned:
-		return s.name == name
-	case name == "":
-		return s.name == obj.GetGenerateName()
+	case f.verdict == Unknown:
+		return false, f.err
+	case f.verdict == Foreign, f.locked():
+		return false, f.conflict(nameOf(obj), owner)
+	case f.verdict != Ours && flags&adopt == 0 && obj.GetResourceVersion() != "":
+		return false, f.conflict(nameOf(obj), owner)
 	}
-	// The server keeps 58 characters of a generateName, and adds five of these.
-	const kept, added, alphabet = 58, 5, "bcdfghjklmnpqrstvwxz2456789"
-	suffix, ok := strings.CutPrefix(name, s.name[:min(len(s.name), kept)])
-	return ok && len(suffix) == added && strings.TrimLeft(suffix, alphabet) == ""
+
+	edit := objmeta.NewEdit(f.labels, f.annotations)
+	if flags&dropLegacy != 0 {
+		m.dropLegacy(&edit, obj, owner)
+	} else if f.verdict != Ours {
+		if err := m.markLegacy(&edit, obj, owner); err != nil {
+			return false, err
+		}
+	}
+	if !m.hasKey(edit.Labels.Map(), owner) {
+		key := m.keyOf(owner)
+		if err := checkHash(m.key, key); err != nil {
+			return false, err
+		}
+		edit.Labels.Set(m.key, key)
+	}
+	if !f.current {
+		s := stampFor(obj, owner)
+		if s.name == "" {
+			return false, invalid("a child of %s needs a name or generateName before it is stamped", owner)
+		}
+		edit.Annotations.Set(m.key, string(s.append(nil)))
+	}
+	return apply(&edit, obj)
+}
+
+// Unstamp releases a child of owner: it removes the stamp, the label and owner's
+// legacy labels. It leaves an [Unmarked] object as it is, and returns a
+// [*ConflictError] for a [Foreign], [Cloned] or [Damaged] one.
+func (m *Marker) Unstamp(obj metav1.Object, owner names.ID) (changed bool, err error) {
+	f := m.examine(obj, owner)
+	switch f.verdict {
+	case Unknown:
+		return false, f.err
+	case Unmarked:
+		return false, nil
+	case Ours:
+		edit := objmeta.NewEdit(f.labels, f.annotations)
+		edit.Labels.Delete(m.key)
+		edit.Annotations.Delete(m.key)
+		m.dropLegacy(&edit, obj, owner)
+		return apply(&edit, obj)
+	}
+	return false, f.conflict(nameOf(obj), owner)
+}
+
+func apply(edit *objmeta.Edit, obj metav1.Object) (changed bool, err error) {
+	if changed, err = edit.Apply(obj); err != nil {
+		return false, invalid("%s: %w", objmeta.Describe(obj), err)
+	}
+	return changed, nil
 }

@@ -1,9 +1,38 @@
 package labels
 
-// bookkeeping lists keys by which a tool tracks, prunes or numbers one
-// particular object. docs/labels.md gives the source for each.
+import "strings"
+
+// isBookkeeping reports whether a tool would prune, refuse, replicate or claim a
+// child that had key.
+func isBookkeeping(key string) bool {
+	return bestMatch(bookkeepingByDomain[domain(key)], key) >= 0 || strings.HasSuffix(key, hncTreeSuffix)
+}
+
+// hncTreeSuffix follows an ancestor's name in a namespace's labels. The
+// Hierarchical Namespace Controller lets nobody else set them.
+const hncTreeSuffix = ".tree.hnc.x-k8s.io/depth"
+
+// bookkeepingByDomain keeps the cost of a lookup from growing with the list.
+var bookkeepingByDomain = func() map[string][]string {
+	index := map[string][]string{}
+	for _, pattern := range bookkeeping {
+		index[domain(pattern)] = append(index[domain(pattern)], pattern)
+	}
+	return index
+}()
+
+// domain returns the part of key before the slash, or all of a key without one.
+func domain(key string) string {
+	before, _, _ := strings.Cut(key, "/")
+	return before
+}
+
+// bookkeeping lists the keys by which a tool tracks one particular object. A
+// pattern may end in "*" only after its slash. docs/labels.md gives each source.
 var bookkeeping = []string{
-	// kubectl. Its default-container annotation is the user's, and is kept.
+	// Deployers and GitOps tools
+
+	// kubectl
 	"kubectl.kubernetes.io/last-applied-configuration",
 	"kubectl.kubernetes.io/restartedAt",
 	"kubernetes.io/change-cause",
@@ -13,7 +42,7 @@ var bookkeeping = []string{
 	"app.kubernetes.io/managed-by",
 	"helm.sh/*",
 	"meta.helm.sh/*",
-	// Argo CD, which tracked by the instance label until 3.0
+	// Argo CD
 	"app.kubernetes.io/instance",
 	"argocd.argoproj.io/*",
 	// Flux
@@ -23,35 +52,245 @@ var bookkeeping = []string{
 	"reconcile.fluxcd.io/*",
 	// kapp
 	"kapp.k14s.io/*",
-	// Karmada, whose marks would make a grandchild pass for a binding's Work
+	// Rancher's wrangler and Fleet
+	"fleet.cattle.io/bundle-*",
+	"fleet.cattle.io/repo-name",
+	"objectset.rio.cattle.io/*",
+	// Config Sync
+	"configmanagement.gke.io/*",
+	"configsync.gke.io/*",
+	// kpt and cli-utils
+	"cli-utils.sigs.k8s.io/inventory-*",
+	"config.k8s.io/owning-inventory",
+	// Istio's installer
+	"install.operator.istio.io/*",
+	"operator.istio.io/*",
+	// KubeVela
+	"app.oam.dev/component",
+	"app.oam.dev/last-applied-*",
+	"app.oam.dev/name",
+	"app.oam.dev/namespace",
+	"app.oam.dev/shared-by",
+	"owner.oam.dev/*",
+	// AWS CDK
+	"aws.cdk.eks/prune-*",
+	// Garden
+	"garden.io/action",
+	"garden.io/service",
+	// kluctl
+	"kluctl.io/discriminator",
+	// KOTS
+	"kots.io/app-slug",
+	// kubecfg
+	"kubecfg.ksonnet.io/garbage-collect-tag",
+	// PipeCD
+	"pipecd.dev/application",
+	"pipecd.dev/managed-by",
+	"pipecd.dev/piped",
+	// qbec
+	"qbec.io/*",
+	// Skaffold
+	"skaffold.dev/run-id",
+	// Spinnaker
+	"artifact.spinnaker.io/*",
+	"moniker.spinnaker.io/*",
+	// Tanka
+	"tanka.dev/environment",
+	// Tilt
+	"tilt.dev/pod-template-hash",
+	// Timoni
+	"instance.timoni.sh/*",
+	// Zarf
+	"zarf.dev/package",
+
+	// Replicators and secret managers
+
+	// Hierarchical Namespace Controller
+	"hnc.x-k8s.io/*",
+	"propagate.hnc.x-k8s.io/all",
+	// kubernetes-replicator
+	"replicator.v1.mittwald.de/*",
+	// Reflector
+	"reflector.v1.k8s.emberstack.com/*",
+	// Kyverno
+	"generate.kyverno.io/*",
+	// Capsule
+	"capsule.clastix.io/limit-range",
+	"capsule.clastix.io/network-policy",
+	"capsule.clastix.io/resource-quota",
+	"capsule.clastix.io/resources",
+	"capsule.clastix.io/role-binding",
+	"projectcapsule.dev/created-by",
+	"projectcapsule.dev/managed-by",
+	// cert-manager and trust-manager
+	"cert-manager.io/certificate-name",
+	"trust.cert-manager.io/bundle",
+	"trust.cert-manager.io/hash",
+	// ClusterSecret
+	"clustersecret.io/created-by",
+	// Config Syncer (kubed)
+	"kubed.appscode.com/*",
+	// External Secrets
+	"reconcile.external-secrets.io/*",
+	// Sealed Secrets
+	"sealedsecrets.bitnami.com/managed",
+	"sealedsecrets.bitnami.com/patch",
+	// Velero
+	"velero.io/backup-name",
+	"velero.io/restore-name",
+
+	// Multi-cluster managers
+
+	// Karmada
+	"clusterpropagationpolicy.karmada.io/*",
 	"clusterresourcebinding.karmada.io/*",
+	"karmada.io/managed",
+	"propagationpolicy.karmada.io/*",
 	"resourcebinding.karmada.io/*",
-	// Workload controllers
-	"apps.kubernetes.io/pod-index",
-	"autoscaling.alpha.kubernetes.io/*",
-	"batch.kubernetes.io/*",
-	"controller-revision-hash",
-	"controller-uid",
-	"controller.kubernetes.io/hash",
+	"resourcetemplate.karmada.io/claimed-by",
+	"resourcetemplate.karmada.io/managed-*",
+	"resourcetemplate.karmada.io/uid",
+	"work.karmada.io/name",
+	"work.karmada.io/namespace",
+	"work.karmada.io/permanent-id",
+	// Cluster API
+	"cluster.x-k8s.io/control-plane-name",
+	"cluster.x-k8s.io/deployment-name",
+	"cluster.x-k8s.io/pool-name",
+	"cluster.x-k8s.io/provider",
+	"cluster.x-k8s.io/set-name",
+	"clusterctl.cluster.x-k8s.io",
+	"clusterctl.cluster.x-k8s.io/core",
+	"machine-template-hash",
+	"topology.cluster.x-k8s.io/deployment-name",
+	"topology.cluster.x-k8s.io/owned",
+	// Gardener
+	"resources.gardener.cloud/garbage-collectable-reference",
+	"resources.gardener.cloud/managed-by",
+	"resources.gardener.cloud/origin",
+	// Liqo
+	"liqo.io/originID",
+	"liqo.io/remoteID",
+	"liqo.io/replicated",
+	"liqo.io/replication",
+	"offloading.liqo.io/destination",
+	"offloading.liqo.io/nodename",
+	"offloading.liqo.io/origin",
+	// Clusternet
+	"apps.clusternet.io/config.*",
+	"apps.clusternet.io/subs.*",
+	"clusternet.io/created-by",
+	// Hive
+	"hive.openshift.io/managed",
+	// KubeFed
+	"kubefed.io/managed",
+	// Open Cluster Management
+	"apps.open-cluster-management.io/hosting-subscription",
+	"policy.open-cluster-management.io/root-policy",
+	"work.open-cluster-management.io/manifestworkreplicaset",
+	// Sveltos
+	"projectsveltos.io/hash",
+	"projectsveltos.io/owner-*",
+	"projectsveltos.io/reason",
+	"projectsveltos.io/reference-*",
+	// vCluster
+	"vcluster.loft.sh/controlled-by",
+	"vcluster.loft.sh/managed-*",
+	"vcluster.loft.sh/namespace",
+	"vcluster.loft.sh/object-*",
+
+	// Operator frameworks and workload controllers
+
+	// Operator Lifecycle Manager
+	"olm.copiedFrom",
+	"olm.operatorframework.io/owner-*",
+	"olm.owner",
+	"olm.owner.kind",
+	"olm.owner.namespace",
+	"operators.coreos.com/*",
+	// Operator SDK
+	"operator-sdk/primary-resource",
+	"operator-sdk/primary-resource-type",
+	// Crossplane
+	"crossplane.io/claim-*",
+	"crossplane.io/composite",
+	"crossplane.io/composition-resource-name",
+	"crossplane.io/external-create-*",
+	"crossplane.io/external-name",
+	// kro
+	"kro.run/instance-*",
+	"kro.run/node-id",
+	"kro.run/owned",
+	"kro.run/resource-graph-definition-*",
+	// k8s-objectmatcher
+	"banzaicloud.com/last-applied",
+	// Kopf
+	"kopf.zalando.org/*",
+	// Metacontroller
+	"metacontroller.k8s.io/decorator-controller",
+	"metacontroller.k8s.io/last-applied-configuration",
+	// Package Operator
+	"package-operator.run/owners",
+	// Argo Rollouts
+	"argo-rollouts.argoproj.io/managed-by-rollouts",
+	"rollout.argoproj.io/desired-replicas",
+	"rollout.argoproj.io/revision*",
+	"rollouts-pod-template-hash",
+	// Argo Workflows
+	"workflows.argoproj.io/completed",
+	"workflows.argoproj.io/workflow",
+	// KEDA
+	"scaledobject.keda.sh/name",
+	// Knative Serving
+	"serving.knative.dev/configuration*",
+	"serving.knative.dev/revision",
+	"serving.knative.dev/revisionUID",
+	"serving.knative.dev/route",
+	"serving.knative.dev/routeNamespace",
+	"serving.knative.dev/service",
+	// Kueue
+	"kueue.x-k8s.io/managed",
+	"kueue.x-k8s.io/parent-workload",
+	// OpenShift
+	"openshift.io/deployment-config.*",
+	"openshift.io/deployment.name",
+	"service.alpha.openshift.io/originating-service-*",
+	"service.beta.openshift.io/originating-service-*",
+	// Tekton
+	"tekton.dev/pipelineRun*",
+	"tekton.dev/taskRun*",
+
+	// Kubernetes itself
+
+	// Deployments
 	"deployment.kubernetes.io/*",
-	"deprecated.daemonset.template.generation",
 	"deprecated.deployment.rollback.to",
-	"job-name",
-	"pod-template-generation",
 	"pod-template-hash",
+	// StatefulSets and DaemonSets
+	"apps.kubernetes.io/pod-index",
+	"controller-revision-hash",
+	"controller.kubernetes.io/hash",
+	"deprecated.daemonset.template.generation",
+	"pod-template-generation",
 	"statefulset.kubernetes.io/pod-name",
-	// Volume controllers
+	// Jobs
+	"batch.kubernetes.io/*",
+	"controller-uid",
+	"job-name",
+	// Autoscalers
+	"autoscaling.alpha.kubernetes.io/*",
+	// Volumes
 	"pv.kubernetes.io/*",
 	"volume.beta.kubernetes.io/storage-provisioner",
 	"volume.kubernetes.io/selected-node",
 	"volume.kubernetes.io/storage-provisioner",
 	"volume.kubernetes.io/storage-resizer",
-	// Endpoint controllers
+	// Endpoints
 	"endpoints.kubernetes.io/*",
 	"endpointslice.kubernetes.io/managed-by",
 	"kubernetes.io/service-name",
 	"service.kubernetes.io/headless",
-	// The rest of the control plane, and the kubelet
+	// Other components
 	"addonmanager.kubernetes.io/mode",
 	"control-plane.alpha.kubernetes.io/leader",
 	"kube-aggregator.kubernetes.io/automanaged",

@@ -63,3 +63,21 @@ func ExampleProtect() {
 	// Output:
 	// map[app:web team:blue] contested: [app]
 }
+
+func ExampleRecordOn() {
+	tracker := kinlabels.MustNewTracker("example.com/tracked")
+	deployment := &metav1.ObjectMeta{Name: "web"}
+	template := &metav1.ObjectMeta{Labels: map[string]string{"team": "blue"}} // &deployment.Spec.Template.ObjectMeta
+
+	// Starting to track the label changes the Deployment's annotations and not its template.
+	diff, _ := tracker.Sync(template, map[string]string{"team": "blue"}, nil, kinlabels.Adopt(), kinlabels.RecordOn(deployment))
+	fmt.Println("write:", diff.Changed(), "template:", template.Labels, template.Annotations)
+	fmt.Println(deployment.Annotations)
+
+	diff, _ = tracker.Sync(template, nil, nil, kinlabels.RecordOn(deployment))
+	fmt.Println("removed:", diff.Labels.Removed)
+	// Output:
+	// write: true template: map[team:blue] map[]
+	// map[example.com/tracked.kinship-held:kinship:v1:record labels=team annotations=]
+	// removed: [team]
+}

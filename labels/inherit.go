@@ -9,8 +9,10 @@ import (
 
 // InheritOption changes which keys [Inherit] keeps.
 //
-// Patterns given here outrank the built-in list. Among them the most specific
-// wins, and [Deny] wins a tie, so Deny("*") with Allow("team") keeps one key.
+// A pattern is a key, or the start of a key followed by "*". White space around
+// it is ignored. If a key matches a pattern of [Allow] or [Deny], the built-in
+// list does not apply to it. If it matches several, the most specific wins, and
+// Deny wins a tie. So Deny("*") with Allow("team") keeps only the key "team".
 type InheritOption interface{ inheritOption() }
 
 type patterns struct {
@@ -20,12 +22,11 @@ type patterns struct {
 
 func (patterns) inheritOption() {}
 
-// Deny drops keys that match a pattern: a key, or a prefix ending in "*".
-// White space around a pattern is ignored.
+// Deny drops the keys that match a pattern, such as "team" or "example.com/*".
 func Deny(patterns ...string) InheritOption { return newPatterns(false, patterns) }
 
-// Allow keeps keys that match a pattern, which is as for [Deny], although they
-// would otherwise be dropped. It never keeps a hashkey key or stamp, or a record.
+// Allow keeps the keys that match a pattern, even if [Inherit] would otherwise
+// drop them. It never keeps a record, a stamp or a value of hashkey.Of.
 func Allow(patterns ...string) InheritOption { return newPatterns(true, patterns) }
 
 func newPatterns(allow bool, list []string) patterns {
@@ -39,18 +40,23 @@ func newPatterns(allow bool, list []string) patterns {
 // Inherit returns a copy of the labels or annotations that a child may take
 // from its parent, or nil if parent is nil.
 //
-// It drops the bookkeeping keys of kubectl, ApplySet, Helm, Argo CD, Flux, kapp
-// and Kubernetes' own controllers, which docs/labels.md lists, and entries
-// whose value is a hashkey key or stamp or a [Tracker]'s record.
+// It drops the keys that would make a tool prune, refuse, replicate or claim the
+// child. The list, in this package's bookkeeping.go, covers Kubernetes' own
+// controllers and widely used tools such as kubectl, Helm, Argo CD, Flux, Karmada
+// and Crossplane. It keeps keys that state a user's intent, such as sidecar
+// injection or a queue's name. It also drops every entry whose value is a
+// [Tracker]'s record, a stamp or a value of hashkey.Of.
 //
-// A later release may drop more keys, so build no selector from the result.
+// A later release may drop more keys, so build no selector from the result. To
+// inherit a fixed list of keys, pass Deny("*") and [Allow].
 func Inherit(parent map[string]string, opts ...InheritOption) map[string]string {
 	if parent == nil {
 		return nil
 	}
 	child := make(map[string]string, len(parent))
 	for k, v := range parent {
-		if mark.TypeOf(v) == mark.None && !mark.IsKey(v) && inheritable(k, opts) {
+		isMark := mark.TypeOf(v) != mark.None || mark.IsKey(v)
+		if !isMark && inheritable(k, opts) {
 			child[k] = v
 		}
 	}
@@ -67,12 +73,13 @@ func inheritable(key string, opts []InheritOption) bool {
 		}
 	}
 	if allow < 0 && deny < 0 {
-		return bestMatch(bookkeeping, key) < 0
+		return !isBookkeeping(key)
 	}
 	return allow > deny
 }
 
-// bestMatch ranks the most specific pattern that matches key, or returns -1.
+// bestMatch returns how specific the best pattern that matches key is, or -1 if
+// none matches. A whole key is more specific than any prefix.
 func bestMatch(list []string, key string) int {
 	best := -1
 	for _, pattern := range list {

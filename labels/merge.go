@@ -8,8 +8,9 @@ import (
 	"github.com/kinship/kinship/internal/objmeta"
 )
 
-// Merge returns current with the entries of desired set. If they all are, it
-// returns current itself, and otherwise a new map. It validates nothing.
+// Merge returns a new map with the entries of current and desired. Where both
+// have a key, desired wins. If that would change nothing, Merge returns current
+// itself and false. It does not validate keys or values.
 func Merge(current, desired map[string]string) (merged map[string]string, changed bool) {
 	if contains(current, desired) {
 		return current, false
@@ -21,21 +22,16 @@ func Merge(current, desired map[string]string) (merged map[string]string, change
 }
 
 func contains(current, desired map[string]string) bool {
-	left := len(desired)
 	for k, v := range desired {
 		if old, ok := current[k]; !ok || old != v {
 			return false
-		}
-		// Stopping here spares the iterator its search for a next entry.
-		if left--; left == 0 {
-			break
 		}
 	}
 	return true
 }
 
-// Without returns current less the given keys. If none is there it returns
-// current itself, and otherwise a new map.
+// Without returns a new map with the entries of current, except for the given
+// keys. If current has none of them, Without returns current itself and false.
 func Without(current map[string]string, keys ...string) (rest map[string]string, changed bool) {
 	rest = current
 	for _, k := range keys {
@@ -50,18 +46,19 @@ func Without(current map[string]string, keys ...string) (rest map[string]string,
 	return rest, changed
 }
 
-// MergeInto validates labels and annotations and sets them on obj, overwriting
-// other values of the same keys and keeping all other keys.
+// MergeInto validates the given labels and annotations and sets them on obj. It
+// overwrites the values of those keys, and keeps all other keys. An error leaves
+// obj untouched.
 //
-// It neither copies nor overwrites a [Tracker]'s record, a hashkey stamp or
-// the label beside a stamp: those say who wrote one particular object. Pass a
-// parent's maps through [Inherit] first, which also knows that label on its own.
+// It never copies or overwrites a [Tracker]'s record, a stamp, or the label that
+// goes with a stamp. It recognises that label only if the stamp is among the
+// annotations, so pass a parent's labels through [Inherit] first.
 func MergeInto(obj metav1.Object, labels, annotations map[string]string) (changed bool, err error) {
 	r, err := newRequest(obj, labels, annotations)
 	if err != nil {
 		return false, failed(obj, ErrInvalid, err)
 	}
-	edit := objmeta.NewEdit(r.labels.current, r.annotations.current)
+	edit := r.newEdit()
 	r.labels.mergeInto(&edit.Labels)
 	r.annotations.mergeInto(&edit.Annotations)
 	if changed, err = edit.Apply(obj); err != nil {

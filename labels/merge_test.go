@@ -1,25 +1,37 @@
 package labels_test
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	kinlabels "github.com/kinship/kinship/labels"
 )
 
-func TestMain(m *testing.M) { gen.Main(m) }
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 type m = map[string]string
+
+func equal[T any](t require.TestingT, want, got T) {
+	if h, ok := t.(interface{ Helper() }); ok {
+		h.Helper()
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+		t.FailNow()
+	}
+}
 
 func merged(current, desired m) m {
 	all := m{}
@@ -30,7 +42,7 @@ func merged(current, desired m) m {
 
 func TestMergeAndWithoutCopyOnlyWhenTheyChange(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		current, other := gen.Map().Draw(t, "current"), gen.Map().Draw(t, "other")
+		current, other := proptest.Map().Draw(t, "current"), proptest.Map().Draw(t, "other")
 		before := []m{maps.Clone(current), maps.Clone(other)}
 		check := func(want m, edit func(m) (m, bool)) {
 			got, changed := edit(current)
@@ -42,7 +54,7 @@ func TestMergeAndWithoutCopyOnlyWhenTheyChange(t *testing.T) {
 			if changed {
 				got["scribble"] = "x"
 			}
-			require.Equal(t, before, []m{current, other})
+			equal(t, before, []m{current, other})
 		}
 		check(merged(current, other), func(c m) (m, bool) { return kinlabels.Merge(c, other) })
 		rest := maps.Clone(current)
@@ -57,9 +69,9 @@ func mergeInto(labels, annotations m) func(metav1.Object) (bool, error) {
 
 func TestMergeIntoKeepsOtherKeys(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		all := rapid.SliceOfN(gen.Map(), 4, 4).Draw(t, "maps")
+		all := rapid.SliceOfN(proptest.Map(), 4, 4).Draw(t, "maps")
 		obj := &metav1.ObjectMeta{Labels: all[0], Annotations: all[1]}
-		_, err := gen.Mutate(t, obj, mergeInto(all[2], all[3]))
+		_, err := proptest.Mutate(t, obj, mergeInto(all[2], all[3]))
 		require.NoError(t, err)
 		require.True(t, maps.Equal(merged(all[0], all[2]), obj.Labels))
 		require.True(t, maps.Equal(merged(all[1], all[3]), obj.Annotations))
@@ -83,15 +95,18 @@ func TestARestartMakesNoWriteAndNoAllocation(t *testing.T) {
 	}))
 	require.NoError(t, err)
 	assert.False(t, a || b || c || diff.Changed())
-	assert.Equal(t, "3", obj.Annotations["deployment.kubernetes.io/revision"])
+	equal(t, "3", obj.Annotations["deployment.kubernetes.io/revision"])
 }
 
 // writers are the two ways to set entries, which validate alike.
-func writers(labels, annotations m) []func(metav1.Object) (bool, error) {
-	return []func(metav1.Object) (bool, error){mergeInto(labels, annotations), func(obj metav1.Object) (bool, error) {
-		diff, err := tracker.Sync(obj, labels, annotations)
-		return diff.Changed(), err
-	}}
+func writers(labels, annotations m) map[string]func(metav1.Object) (bool, error) {
+	return map[string]func(metav1.Object) (bool, error){
+		"MergeInto": mergeInto(labels, annotations),
+		"Sync": func(obj metav1.Object) (bool, error) {
+			diff, err := tracker.Sync(obj, labels, annotations)
+			return diff.Changed(), err
+		},
+	}
 }
 
 func TestABadEntryIsNamedAndNothingChanges(t *testing.T) {
@@ -103,11 +118,13 @@ func TestABadEntryIsNamedAndNothingChanges(t *testing.T) {
 		`annotation "k": it is not UTF-8`:       {nil, {"k": "\xff"}},
 		`the limit is 262144`:                   {{"ok": "1"}, {"k": strings.Repeat("a", 256<<10)}},
 	} {
-		for _, write := range writers(desired[0], desired[1]) {
-			_, err := gen.Mutate(t, &metav1.ObjectMeta{Namespace: "shop", GenerateName: "web-"}, write)
-			require.ErrorIs(t, err, kinlabels.ErrInvalid)
-			assert.ErrorContains(t, err, cause)
-			assert.ErrorContains(t, err, `"shop/web-*"`)
+		for name, write := range writers(desired[0], desired[1]) {
+			t.Run(name+"/"+cause, func(t *testing.T) {
+				_, err := proptest.Mutate(t, &metav1.ObjectMeta{Namespace: "shop", GenerateName: "web-"}, write)
+				require.ErrorIs(t, err, kinlabels.ErrInvalid)
+				assert.ErrorContains(t, err, cause)
+				assert.ErrorContains(t, err, `"shop/web-*"`)
+			})
 		}
 	}
 }
@@ -119,31 +136,54 @@ func TestAnnotationsMayFillTheLimitExactly(t *testing.T) {
 }
 
 func TestAMalformedUnstructuredLosesNothing(t *testing.T) {
-	for cause, obj := range map[string]*unstructured.Unstructured{
-		`metadata.labels["a"] is a int64`:       gen.Malformed("labels", map[string]any{"keep": "1", "a": int64(1), "b": true}),
-		`metadata.annotations["a"] is a bool`:   gen.Malformed("annotations", map[string]any{"a": true}),
-		`metadata.labels is a []interface {}`:   gen.Malformed("labels", []any{"a"}),
-		`metadata is a <nil>, not a map[string`: {Object: map[string]any{"metadata": nil}},
-	} {
-		before := obj.DeepCopy()
-		for _, write := range writers(m{"new": "1"}, m{"new": "1"}) {
-			_, err := write(obj)
-			require.ErrorIs(t, err, kinlabels.ErrInvalid)
-			assert.ErrorContains(t, err, cause)
-			assert.Equal(t, before, obj)
+	cases := map[string]*unstructured.Unstructured{
+		`metadata.labels["a"] is a int64`:        proptest.Malformed("labels", map[string]any{"keep": "1", "a": int64(1), "b": true}),
+		`metadata.annotations["a"] is a bool`:    proptest.Malformed("annotations", map[string]any{"a": true}),
+		`metadata.labels is a []interface {}`:    proptest.Malformed("labels", []any{"a"}),
+		`metadata is a string, not a map[string`: {Object: map[string]any{"metadata": "text"}},
+	}
+	maps.Copy(cases, proptest.MalformedScalars())
+	for cause, obj := range cases {
+		for name, write := range writers(m{"new": "1"}, m{"new": "1"}) {
+			t.Run(name+"/"+cause, func(t *testing.T) {
+				before := obj.DeepCopy()
+				_, err := write(obj)
+				require.ErrorIs(t, err, kinlabels.ErrInvalid)
+				assert.ErrorContains(t, err, cause)
+				equal(t, before, obj)
+			})
 		}
 	}
-	for _, obj := range gen.Nils() {
-		for _, write := range writers(nil, nil) {
-			_, err := write(obj)
-			assert.ErrorIs(t, err, kinlabels.ErrInvalid)
+}
+
+func TestANilObjectIsAnError(t *testing.T) {
+	for _, obj := range proptest.Nils() {
+		for name, write := range writers(nil, nil) {
+			t.Run(fmt.Sprintf("%s/%T", name, obj), func(t *testing.T) {
+				_, err := write(obj)
+				assert.ErrorIs(t, err, kinlabels.ErrInvalid)
+			})
+		}
+	}
+}
+
+func TestAnUnstructuredWithoutMetadataGetsItsEntries(t *testing.T) {
+	for name, write := range writers(m{"label": "1"}, m{"note": "1"}) {
+		for shape, obj := range proptest.WithoutMetadata() {
+			t.Run(name+"/"+shape, func(t *testing.T) {
+				changed, err := write(obj)
+				require.NoError(t, err)
+				assert.True(t, changed)
+				equal(t, m{"label": "1"}, obj.GetLabels())
+				equal(t, "1", obj.GetAnnotations()["note"])
+			})
 		}
 	}
 }
 
 func TestANullLabelIsEmptyAsOnTheServer(t *testing.T) {
-	obj := gen.Malformed("labels", map[string]any{"null": nil, "keep": "1"})
+	obj := proptest.Malformed("labels", map[string]any{"null": nil, "keep": "1"})
 	_, err := kinlabels.MergeInto(obj, m{"new": "1"}, nil)
 	require.NoError(t, err)
-	assert.Equal(t, m{"null": "", "keep": "1", "new": "1"}, obj.GetLabels())
+	equal(t, m{"null": "", "keep": "1", "new": "1"}, obj.GetLabels())
 }

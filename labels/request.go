@@ -1,34 +1,37 @@
 package labels
 
 import (
-	"errors"
 	"fmt"
 	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kinship/kinship/internal/errs"
 	"github.com/kinship/kinship/internal/mark"
 	"github.com/kinship/kinship/internal/objmeta"
+	"github.com/kinship/kinship/internal/quote"
 	"github.com/kinship/kinship/internal/syntax"
 )
 
-// ErrInvalid means a key or value that the server would refuse, annotations
-// past its 256 KiB limit, or a nil or malformed argument. Retrying won't help.
-var ErrInvalid = errors.New("invalid argument")
+// ErrInvalid means that an argument is nil or malformed, that the API server
+// would refuse a key or a value, or that the annotations would pass its limit of
+// 256 KiB. Retrying won't help.
+var ErrInvalid = errs.ErrInvalid
 
 func failed(obj metav1.Object, sentinel, cause error) error {
 	return fmt.Errorf("labels: %s: %w: %w", objmeta.Describe(obj), sentinel, cause)
 }
 
-// request is what an object has, and the validated entries wanted on it.
+// request holds the entries that an object has, and the validated entries that
+// the caller wants it to have.
 type request struct{ labels, annotations side }
 
 // side is the label or the annotation half of a request.
 type side struct {
 	isLabels         bool
 	current, desired map[string]string
-	// The annotations, on both sides: they tell which keys are kinship's marks.
-	currentMarks, desiredMarks map[string]string
+	// The label half needs the annotations too: they show which labels go with a stamp.
+	currentAnnotations, desiredAnnotations map[string]string
 }
 
 func newRequest(obj metav1.Object, labels, annotations map[string]string) (request, error) {
@@ -45,18 +48,27 @@ func newRequest(obj metav1.Object, labels, annotations map[string]string) (reque
 	}, err
 }
 
-// holdsMark reports whether the object's key is a stamp, a record or a stamp's label.
-func (s *side) holdsMark(key string) bool { return s.isMark(s.currentMarks[key]) }
+func (r *request) newEdit() objmeta.Edit {
+	return objmeta.NewEdit(r.labels.current, r.annotations.current)
+}
+
+// holdsMark reports whether the object has a mark under key. A mark is a record,
+// a stamp, or the label that goes with a stamp.
+func (s *side) holdsMark(key string) bool { return s.isMark(s.currentAnnotations[key]) }
 
 // isCopiedMark reports whether the desired key is another object's mark.
-func (s *side) isCopiedMark(key string) bool { return s.isMark(s.desiredMarks[key]) }
+func (s *side) isCopiedMark(key string) bool { return s.isMark(s.desiredAnnotations[key]) }
 
 func (s *side) isMark(annotation string) bool {
 	t := mark.TypeOf(annotation)
-	return t.HasLabel() || t == mark.Record && !s.isLabels
+	if t == mark.Record {
+		return !s.isLabels
+	}
+	return t.HasLabel()
 }
 
-// validate returns the error of the smallest bad key, whatever the map's order.
+// validate returns the error for the first bad key in sorted order, so that the
+// error doesn't depend on the map's order.
 func validate(m map[string]string, check func(key, value string) error) (err error) {
 	var first string
 	for k, v := range m {
@@ -72,19 +84,19 @@ func validate(m map[string]string, check func(key, value string) error) (err err
 
 func checkLabel(key, value string) error {
 	if err := syntax.CheckKey(key); err != nil {
-		return fmt.Errorf("label key %s: %w", syntax.Quote(key), err)
+		return fmt.Errorf("label key %s: %w", quote.String(key), err)
 	}
 	if err := syntax.CheckValue(value); err != nil {
-		return fmt.Errorf("value %s of label %q: %w", syntax.Quote(value), key, err)
+		return fmt.Errorf("value %s of label %q: %w", quote.String(value), key, err)
 	}
 	return nil
 }
 
 func checkAnnotation(key, value string) error {
 	if err := syntax.CheckAnnotationKey(key); err != nil {
-		return fmt.Errorf("annotation key %s: %w", syntax.Quote(key), err)
+		return fmt.Errorf("annotation key %s: %w", quote.String(key), err)
 	}
-	// JSON would alter it on the way, so it would never read back equal.
+	// Encoding it as JSON would alter it, so every Sync would see a change.
 	if !utf8.ValidString(value) {
 		return fmt.Errorf("value of annotation %q: it is not UTF-8", key)
 	}

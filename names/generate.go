@@ -1,43 +1,51 @@
 package names
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kinship/kinship/internal/digest"
+	"github.com/kinship/kinship/internal/quote"
 	"github.com/kinship/kinship/internal/syntax"
 )
 
-// Child returns the name of a child of parent, such as
-// "web-metrics-" and a 13-character digest. Qualifiers tell one parent's
-// children apart.
+// Child returns a name for a child of parent. The name is parent's name, the
+// qualifiers and a 13-character digest, such as "web-metrics-fmebxj4kgmycu".
+// Qualifiers tell one parent's children apart.
 //
-// The digest covers the whole of parent and each qualifier as given, so inputs
-// that read alike once cleaned and cut still get different names. It is an
-// error if parent has no kind or name, or the rule has no room for the digest.
+// The digest covers every field of parent and every qualifier exactly as given.
+// So two inputs get different names even if their readable parts are equal.
+//
+// The parent's namespace is one of those fields, so a parent that is restored
+// into another namespace gets new names for its children. To avoid that for
+// children in the parent's own namespace, leave parent.Namespace empty.
+//
+// It is an error if parent has no kind or no name, or if the rule leaves no
+// room for the digest.
 func (r Rule) Child(parent ID, qualifiers ...string) (string, error) {
 	if parent.Kind == "" || parent.Name == "" {
-		return "", fmt.Errorf("names: %w parent %s: it needs a kind and a name", ErrInvalid, parent)
+		return "", invalid("parent %s: it needs a kind and a name", parent)
 	}
 	var buf [inputLen]byte
 	input := digest.AppendFields(append(buf[:0], digest.Child), parent.Group, parent.Kind, parent.Namespace, parent.Name)
 	return r.generate(digest.AppendFields(input, qualifiers...), parent.Name, parent.Kind, qualifiers)
 }
 
-// Join is like [Rule.Child] for one or more parts that are no object.
+// Join is like [Rule.Child], but makes the name from one or more strings.
 func (r Rule) Join(parts ...string) (string, error) {
 	if len(parts) == 0 {
-		return "", fmt.Errorf("names: %w name: no parts to join", ErrInvalid)
+		return "", invalid("name: no parts to join")
 	}
 	var buf [inputLen]byte
 	return r.generate(digest.AppendFields(append(buf[:0], digest.Join), parts...), parts[0], "", parts[1:])
 }
 
-// Fit returns a valid name as it is, and any other cleaned, cut and with a digest.
+// Fit returns name unchanged if it is valid. Otherwise it replaces the characters
+// that are not allowed, shortens the name and appends a digest of the original.
 //
-// Fit is idempotent, so an invalid name and the valid one that it becomes give
-// the same result. Where someone could choose the second to collide with the
-// first, use [Rule.Join].
+// An invalid name and the valid name that it becomes therefore give the same
+// result. If someone could choose the valid name in order to collide with the
+// invalid one, use [Rule.Join], which always appends a digest.
 func (r Rule) Fit(name string) (string, error) {
 	if r.syntax != 0 && r.check(name) == nil {
 		return name, nil
@@ -46,13 +54,13 @@ func (r Rule) Fit(name string) (string, error) {
 	return r.generate(digest.AppendField(append(buf[:0], digest.Fit), name), name, "", nil)
 }
 
-// QualifiedName returns a label key, annotation key or finalizer name under
-// prefix, which is a domain. One valid part is kept as it is, as by
-// [Rule.Fit]: "example.com/cleanup". Several are joined as by [Rule.Join].
+// QualifiedName returns a label key, annotation key or finalizer name, such as
+// "example.com/cleanup". The prefix is a domain. A single part goes through
+// [Rule.Fit], so a valid one is kept as it is. Several go through [Rule.Join].
 func QualifiedName(prefix string, parts ...string) (string, error) {
 	prefix = strings.TrimSuffix(prefix, "/")
 	if err := syntax.Subdomain.Check(prefix, syntax.MaxSubdomain); err != nil {
-		return "", fmt.Errorf("names: %w prefix %s: %w", ErrInvalid, syntax.Quote(prefix), err)
+		return "", invalid("prefix %s: %w", quote.String(prefix), err)
 	}
 	var name string
 	var err error
@@ -67,7 +75,7 @@ func QualifiedName(prefix string, parts ...string) (string, error) {
 	return prefix + "/" + name, nil
 }
 
-// inputLen is stack space for hashed input: enough for a parent of any usual length.
+// inputLen is how much hashed input fits on the stack. It covers a parent of any usual length.
 const inputLen = 256
 
 // generate returns a readable stem and the digest of input. The stem is made
@@ -77,24 +85,19 @@ func (r Rule) generate(input []byte, first, fallback string, rest []string) (str
 		return "", errZeroRule
 	}
 	if r.limit < digest.ShortLen {
-		return "", fmt.Errorf("names: %w rule: its limit of %d has no room for a digest of %d", ErrInvalid, r.limit, digest.ShortLen)
+		return "", invalid("rule: its limit of %d has no room for a digest of %d", r.limit, digest.ShortLen)
 	}
-	var buf [syntax.MaxSubdomain]byte
-	stem := buf[:max(r.limit-digest.ShortLen-1, 0)]
-	n := addWords(stem, 0, first)
-	if n == 0 {
-		n = addWords(stem, n, fallback)
+	room := max(r.limit-digest.ShortLen-1, 0)
+	stem := appendWords(make([]byte, 0, syntax.MaxSubdomain), first, room)
+	if len(stem) == 0 {
+		stem = appendWords(stem, fallback, room)
 	}
 	for _, part := range rest {
-		n = addWords(stem, n, part)
+		stem = appendWords(stem, part, room)
 	}
-	if r.syntax == syntax.Service && n > 0 && stem[0] <= '9' {
-		n = 1 + copy(stem[1:], stem[:n])
-		stem[0] = 'x'
+	if r.syntax == syntax.Service && len(stem) > 0 && stem[0] <= '9' {
+		stem = slices.Insert(stem, 0, 'x') // a Service's name can't start with a digit
 	}
-	if n > 0 && stem[n-1] != '-' {
-		buf[n] = '-'
-		n++
-	}
-	return string(digest.AppendShort(buf[:n], input)), nil
+	stem = endWord(stem[:min(len(stem), room)])
+	return string(digest.AppendShort(stem, input)), nil
 }

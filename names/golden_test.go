@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 )
 
@@ -19,7 +19,7 @@ func TestGolden(t *testing.T) {
 		Reserve          int
 		Input            []string
 	}
-	golden := gen.Golden[struct {
+	golden := proptest.Golden[struct {
 		IDs []struct {
 			Fields []string
 			Text   string

@@ -10,25 +10,25 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kinship/kinship/internal/idtext"
 	"github.com/kinship/kinship/internal/objmeta"
-	"github.com/kinship/kinship/internal/syntax"
+	"github.com/kinship/kinship/internal/quote"
 )
 
-// ErrInvalid is wrapped by every error of this package.
-var ErrInvalid = errors.New("invalid")
-
-// ID is who an object is, across API versions, re-creation and restore: it has
-// no version and no UID. Group is empty for the core group, and Namespace for
-// a cluster-scoped object. The zero ID is nobody.
+// ID identifies an object. It has no API version and no UID, so it stays the same
+// when the object is read at another version, re-created or restored from a
+// backup. Group is empty for the core group, and Namespace is empty for a
+// cluster-scoped object. The zero ID identifies no object.
 type ID struct{ Group, Kind, Namespace, Name string }
 
-// IDOf returns the ID of obj, or the zero ID if obj is nil. The kind is an
-// argument because clients leave an object's TypeMeta empty.
+// IDOf returns the ID of obj. The kind is an argument because clients often leave
+// an object's TypeMeta empty. IDOf returns the zero ID if obj is nil, or is an
+// Unstructured whose name or namespace is not a string.
 func IDOf(kind schema.GroupKind, obj interface {
 	GetNamespace() string
 	GetName() string
 }) ID {
-	if objmeta.IsNil(obj) {
+	if objmeta.CheckName(obj) != nil {
 		return ID{}
 	}
 	return ID{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
@@ -54,15 +54,15 @@ func (id ID) Compare(other ID) int {
 // IDs never share a text.
 func (id ID) String() string {
 	var buf [128]byte
-	return string(syntax.AppendID(buf[:0], id.Group, id.Kind, id.Namespace, id.Name))
+	return string(idtext.AppendID(buf[:0], id.Group, id.Kind, id.Namespace, id.Name))
 }
 
 // ParseID is the inverse of [ID.String]. It ignores surrounding white space,
-// and also takes letters outside ASCII unencoded.
+// and accepts letters outside ASCII without percent-encoding.
 func ParseID(s string) (ID, error) {
 	id, err := parseID(strings.TrimSpace(s))
 	if err != nil {
-		return ID{}, fmt.Errorf("names: %w ID %s: %w", ErrInvalid, syntax.Quote(s), err)
+		return ID{}, invalid("ID %s: %w", quote.String(s), err)
 	}
 	return id, nil
 }
@@ -76,42 +76,46 @@ func MustParseID(s string) ID {
 	return id
 }
 
-func parseID(s string) (id ID, err error) {
+func parseID(s string) (ID, error) {
 	for _, r := range s {
 		if r == ' ' || r == unicode.ReplacementChar || !unicode.IsPrint(r) {
 			return ID{}, fmt.Errorf("%q must be percent-encoded", r)
 		}
 	}
-	slashes := strings.Count(s, "/")
-	if slashes != 1 && slashes != 2 {
+	if slashes := strings.Count(s, "/"); slashes != 1 && slashes != 2 {
 		return ID{}, errors.New("want Kind.group/namespace/name, where group and namespace are optional")
 	}
-	field := func(what, text string, mayBeEmpty bool) (value string) {
-		switch {
-		case err != nil, text == syntax.Empty && mayBeEmpty:
-		case text == "":
-			err = fmt.Errorf("its %s is empty", what)
-		case strings.Contains(text, `"`):
-			err = fmt.Errorf("its %s has a quotation mark", what)
-		default:
-			value, err = url.PathUnescape(text)
-		}
-		return value
-	}
+	var id ID
+	var kindErr, groupErr, namespaceErr, nameErr error
 	kind, name, _ := strings.Cut(s, "/")
 	kind, group, hasGroup := strings.Cut(kind, ".")
-	id.Kind = field("kind", kind, true)
+	if kind != idtext.Empty {
+		id.Kind, kindErr = parseField("kind", kind)
+	}
 	if hasGroup {
-		id.Group = field("group", group, false)
+		id.Group, groupErr = parseField("group", group)
 	}
 	if namespace, rest, ok := strings.Cut(name, "/"); ok {
-		id.Namespace, name = field("namespace", namespace, false), rest
+		id.Namespace, namespaceErr = parseField("namespace", namespace)
+		name = rest
 	}
-	id.Name = field("name", name, true)
-	return id, err
+	if name != idtext.Empty {
+		id.Name, nameErr = parseField("name", name)
+	}
+	return id, cmp.Or(kindErr, groupErr, namespaceErr, nameErr)
 }
 
-// MarshalText returns the text of [ID.String], or none for the zero ID.
+func parseField(what, text string) (string, error) {
+	switch {
+	case text == "":
+		return "", fmt.Errorf("its %s is empty", what)
+	case strings.Contains(text, `"`):
+		return "", fmt.Errorf("its %s has a quotation mark", what)
+	}
+	return url.PathUnescape(text)
+}
+
+// MarshalText returns the text of [ID.String], or empty text for the zero ID.
 func (id ID) MarshalText() ([]byte, error) {
 	if id == (ID{}) {
 		return []byte{}, nil
@@ -122,7 +126,7 @@ func (id ID) MarshalText() ([]byte, error) {
 // UnmarshalText is the inverse of [ID.MarshalText]. An error leaves id as it was.
 func (id *ID) UnmarshalText(text []byte) error {
 	if id == nil {
-		return fmt.Errorf("names: %w ID: nil pointer", ErrInvalid)
+		return invalid("ID: nil pointer")
 	}
 	if len(text) == 0 {
 		*id = ID{}

@@ -10,17 +10,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 )
 
-func TestMain(m *testing.M) { gen.Main(m) }
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 var web = names.ID{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}
 
 func TestIDTextRoundTrips(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		f := rapid.SliceOfN(gen.Text(), 4, 4).Draw(t, "fields")
+		f := rapid.SliceOfN(proptest.Text(), 4, 4).Draw(t, "fields")
 		id := names.ID{Group: f[0], Kind: f[1], Namespace: f[2], Name: f[3]}
 		require.Equal(t, id, names.MustParseID(id.String()))
 		require.Regexp(t, `^[!-~]+$`, id.String())
@@ -29,17 +29,29 @@ func TestIDTextRoundTrips(t *testing.T) {
 		require.NoError(t, err)
 		var back map[names.ID]names.ID
 		require.NoError(t, json.Unmarshal(data, &back))
-		require.Equal(t, map[names.ID]names.ID{id: id}, back)
+		proptest.Equal(t, map[names.ID]names.ID{id: id}, back)
 	})
 }
 
 func TestDistinctIDsHaveDistinctTextsAndAnOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		a := gen.ID().Draw(t, "a")
-		b := gen.NearID(a).Draw(t, "b")
+		a := proptest.ID().Draw(t, "a")
+		b := proptest.NearID(a).Draw(t, "b")
 		require.NotEqual(t, a.String(), b.String())
-		fields := func(id names.ID) []string { return []string{id.Group, id.Kind, id.Namespace, id.Name} }
-		require.Equal(t, slices.Compare(fields(a), fields(b)), a.Compare(b))
+		require.NotZero(t, a.Compare(b))
+		require.Equal(t, a.Compare(b), -b.Compare(a))
+		require.Zero(t, a.Compare(a))
+	})
+}
+
+func TestIDsSortByGroupKindNamespaceAndName(t *testing.T) {
+	var want []names.ID
+	for _, text := range []string{"Node/z", "Pod/a/z", "Pod/a-b/a", "Pod/a-b/b", "Deployment.apps/a/a", "CronJob.batch/a/a"} {
+		want = append(want, names.MustParseID(text))
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		ids := rapid.Permutation(want).Draw(t, "ids")
+		proptest.Equal(t, want, slices.SortedFunc(slices.Values(ids), names.ID.Compare))
 	})
 }
 
@@ -79,9 +91,15 @@ func TestParseIDNamesTheCause(t *testing.T) {
 func TestIDOf(t *testing.T) {
 	obj := &metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "1"}
 	assert.Equal(t, web, names.IDOf(web.GroupKind(), obj))
-	assert.Equal(t, web, names.IDOf(web.GroupKind(), gen.Unstructured(obj)))
-	for _, obj := range gen.Nils() {
-		assert.Zero(t, names.IDOf(web.GroupKind(), obj))
+	assert.Equal(t, web, names.IDOf(web.GroupKind(), proptest.Unstructured(obj)))
+	for _, obj := range proptest.Nils() {
+		assert.Zero(t, names.IDOf(web.GroupKind(), obj), "%T", obj)
+	}
+}
+
+func TestIDOfNeverNamesAnotherObject(t *testing.T) {
+	for _, field := range []string{"namespace", "name"} {
+		assert.Zero(t, names.IDOf(web.GroupKind(), proptest.Malformed(field, int64(42))), field)
 	}
 }
 

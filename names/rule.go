@@ -2,46 +2,57 @@ package names
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kinship/kinship/internal/quote"
 	"github.com/kinship/kinship/internal/syntax"
 )
 
-// Rule is what a name of some kind must satisfy, including the limits that
-// only bite later. Rules are comparable. Under the zero Rule every call fails.
+// Rule is what the names of some kind of object must satisfy. A rule includes
+// limits that the API server does not check, but that a controller runs into
+// later. Rules are comparable. The zero Rule accepts no name and makes none.
 type Rule struct {
 	syntax syntax.Syntax
 	limit  int
 	isCut  bool // the Deployment controller cuts the name
 }
 
-// The rules, with their limits in bytes. [For] finds the one for a kind.
+// The common rules. [For] returns the rule for a kind.
 var (
-	// Subdomain is the rule of most kinds and of custom resources: 253 of
+	// Subdomain is the rule for most kinds, including custom resources: up to 253
 	// lower-case letters, digits, "-" and ".".
 	Subdomain = subdomain(syntax.MaxSubdomain)
-	// DNSLabel is for namespaces, containers, volumes and Service ports: 63, without dots.
+	// DNSLabel is the rule for namespaces, containers, volumes and Service ports:
+	// up to 63 lower-case letters, digits and "-".
 	DNSLabel = dnsLabel(syntax.MaxLabel)
-	// LabelValue is for label values: 63, also with upper case and "_", or empty.
+	// LabelValue is the rule for label values: up to 63 letters of either case,
+	// digits, "-", "_" and ".". It accepts the empty string.
 	LabelValue = labelValue()
-	// PortName is for container ports: 15, with a letter and without "--".
+	// PortName is the rule for container ports: a DNS label of up to 15
+	// characters that has a letter and no "--".
 	PortName = Rule{syntax: syntax.PortName, limit: 15}
 	// Service is a DNS label that starts with a letter.
 	Service = service()
-	// Deployment is a subdomain without a dot where its ReplicaSets' names cut it.
+	// Deployment is a subdomain with no dot among characters 242 to 251, which
+	// is where the name is cut to make a ReplicaSet's name.
+	//
+	// Before 1.34, Kubernetes accepts a name of 243 to 253 characters but may create
+	// no pods for it. For those servers, use Deployment.Reserve(11) or a shorter name.
 	Deployment = deployment()
-	// StatefulSet is a DNS label of 52, so that its pods' revision label fits.
+	// StatefulSet is a DNS label of up to 52 characters, so that its pods'
+	// revision label fits.
 	StatefulSet = dnsLabel(syntax.MaxLabel - suffixLen)
-	// DaemonSet is a subdomain of 242, so that its ControllerRevisions' names fit.
+	// DaemonSet is a subdomain of up to 242 characters, so that its
+	// ControllerRevisions' names fit.
 	DaemonSet = subdomain(syntax.MaxSubdomain - suffixLen)
-	// Job is a subdomain of 63. For an indexed Job use [DNSLabel], and reserve
-	// one more than the digits of the last index.
+	// Job is a subdomain of up to 63 characters. For an indexed Job use
+	// [DNSLabel], and reserve room for a dash and the last index.
 	Job = subdomain(syntax.MaxLabel)
-	// CronJob is a subdomain of 52, so that its Jobs' names fit. If those are
-	// indexed, use [DNSLabel] and reserve 11 more than for an indexed [Job].
+	// CronJob is a subdomain of up to 52 characters, so that its Jobs' names fit.
+	// If its Jobs are indexed, use [DNSLabel], and reserve 11 characters and room
+	// for a dash and the last index.
 	CronJob = subdomain(syntax.MaxLabel - suffixLen)
 )
 
@@ -56,15 +67,18 @@ func deployment() Rule {
 	return Rule{syntax: syntax.Subdomain, limit: syntax.MaxSubdomain, isCut: true}
 }
 
-// For returns the rule for names of the given kind, and [Subdomain] for a kind
-// that it doesn't know. For RBAC kinds and the few others that take almost any
-// text, the rule is 253 bytes without "/" or "%".
+// For returns the rule for names of the given kind, or [Subdomain] for a kind
+// that it doesn't know. RBAC kinds and a few others accept almost any text:
+// their rule is up to 253 bytes without "/" or "%".
 //
-// Where the server derives the only right name from the spec, as for a
-// CustomResourceDefinition, APIService or IPAddress, the rule admits that name
-// but can't produce it.
+// A rule does not know what else the API server asks of a name:
+//
+//   - The name of a CustomResourceDefinition, APIService or IPAddress must match
+//     its spec or address. The rule accepts that name, but can't generate it.
+//   - A PriorityClass's name can't start with "system-". If your input might,
+//     pass [Rule.Join] a fixed first part, such as your controller's name.
 func For(kind schema.GroupKind) Rule {
-	// Built anew, so that a program that assigns to a variable above renames nothing.
+	// The rules are built anew, so that assigning to an exported variable does not change the result.
 	switch kind.String() {
 	case "Namespace":
 		return dnsLabel(syntax.MaxLabel)
@@ -92,8 +106,9 @@ func For(kind schema.GroupKind) Rule {
 	return subdomain(syntax.MaxSubdomain)
 }
 
-// Reserve returns the rule with room left for n more characters, which the
-// caller appends. An n that is negative or past the limit gives the zero Rule.
+// Reserve returns the rule with its limit lowered by n, to leave room for a suffix
+// that the caller appends. If n is negative or past the limit, Reserve returns
+// the zero Rule.
 func (r Rule) Reserve(n int) Rule {
 	if n < 0 || n > r.limit {
 		return Rule{}
@@ -102,19 +117,19 @@ func (r Rule) Reserve(n int) Rule {
 	return r
 }
 
-// Validate says why name does not satisfy the rule, or returns nil.
+// Validate returns nil if name satisfies the rule, and otherwise an error that says why not.
 func (r Rule) Validate(name string) error {
 	if r.syntax == 0 {
 		return errZeroRule
 	}
 	if err := r.check(name); err != nil {
-		return fmt.Errorf("names: %w name %s: %w", ErrInvalid, syntax.Quote(name), err)
+		return invalid("name %s: %w", quote.String(name), err)
 	}
 	return nil
 }
 
 var (
-	errZeroRule = fmt.Errorf("names: %w rule: it is the zero Rule, or its reserve is negative or past its limit", ErrInvalid)
+	errZeroRule = invalid("rule: it is the zero Rule, or its reserve is negative or past its limit")
 	errDotAtCut = errors.New("it has a dot among characters 242 to 251, where its ReplicaSets' names cut it")
 )
 

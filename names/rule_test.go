@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"pgregory.net/rapid"
 
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 )
 
@@ -120,7 +120,7 @@ func checkResults(t require.TestingT, r reference, reserve int, a, b string) {
 func TestEveryResultIsValid(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := anyRule().Draw(t, "rule")
-		checkResults(t, r, rapid.IntRange(0, r.limit).Draw(t, "reserve"), gen.Text().Draw(t, "a"), gen.Text().Draw(t, "b"))
+		checkResults(t, r, rapid.IntRange(0, r.limit).Draw(t, "reserve"), proptest.Text().Draw(t, "a"), proptest.Text().Draw(t, "b"))
 	})
 }
 
@@ -137,16 +137,16 @@ func FuzzNames(f *testing.F) {
 func TestDistinctInputsGiveDistinctNames(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := anyRule().Draw(t, "rule")
-		a := rapid.SliceOfN(gen.Text(), 1, 4).Draw(t, "parts")
-		b := gen.NearMiss(a).Draw(t, "near")
+		a := rapid.SliceOfN(proptest.Text(), 1, 4).Draw(t, "parts")
+		b := proptest.NearMiss(a).Draw(t, "near")
 		require.NotEqual(t, must(r.Join(a...)), must(r.Join(b...)))
 		require.NotEqual(t, must(r.Join(a...)), must(r.Join(append(a, "")...)))
 		require.NotEqual(t, must(r.Child(web, a...)), must(r.Child(web, b...)))
 		require.NotEqual(t, must(names.QualifiedName("example.com", a...)), must(names.QualifiedName("example.com", b...)))
 		require.Equal(t, a[0] == b[0], must(r.Fit(a[0])) == must(r.Fit(b[0])))
 
-		parent := gen.ID().Draw(t, "parent")
-		require.NotEqual(t, must(r.Child(parent)), must(r.Child(gen.NearID(parent).Draw(t, "other"))))
+		parent := proptest.ID().Draw(t, "parent")
+		require.NotEqual(t, must(r.Child(parent)), must(r.Child(proptest.NearID(parent).Draw(t, "other"))))
 	})
 }
 
@@ -175,6 +175,10 @@ func TestEveryCutPositionIsValidOrAnError(t *testing.T) {
 func TestStatefulSetLeavesRoomForItsRevisionAndTheCaller(t *testing.T) {
 	assert.Len(t, must(names.StatefulSet.Fit(strings.Repeat("a", 55))), 52)
 	assert.Len(t, must(names.StatefulSet.Reserve(3).Reserve(4).Fit(strings.Repeat("a", 50))), 45)
+}
+
+func TestReservingElevenKeepsADeploymentWithinWhatOlderServersRun(t *testing.T) {
+	assert.Len(t, must(names.Deployment.Reserve(11).Fit(strings.Repeat("a", 243))), 242)
 }
 
 func TestFitLeavesAValidNameAlone(t *testing.T) {

@@ -1,59 +1,31 @@
 package names
 
-import "unicode/utf8"
+// A stem is the readable part of a generated name: words of lower-case letters
+// and digits, each followed by one dash. With a digest after it, a stem is valid
+// under every rule. It has no dots, so a controller can safely cut it anywhere.
 
-// A stem is the readable part of a name: words of lower-case letters and
-// digits, with one dash between them. That is valid under every rule, and has
-// no dot for a later cut to land on.
-
-// addWords writes the words of part to stem[n:] as far as they fit, each
-// followed by a dash, and returns the new n.
-func addWords(stem []byte, n int, part string) int {
-	for {
-		if n, part = addASCII(stem, n, part); part == "" || n == len(stem) {
-			n, _ = addASCII(stem, n, "-")
-			return n
+// appendWords appends the words of part to stem. It stops reading part once stem has limit bytes.
+func appendWords(stem []byte, part string, limit int) []byte {
+	for _, r := range part {
+		if len(stem) >= limit {
+			break
 		}
-		r, size := utf8.DecodeRuneInString(part)
-		n, _ = addASCII(stem, n, fold(r))
-		part = part[size:]
+		if c := fold(r); c != '-' {
+			stem = append(stem, c)
+		} else if !isAccent(r) {
+			stem = endWord(stem)
+		}
 	}
+	return endWord(stem)
 }
 
-// addASCII stops at the first byte outside ASCII, and returns the rest of part.
-func addASCII(stem []byte, n int, part string) (int, string) {
-	last := byte('-')
-	if n > 0 {
-		last = stem[n-1]
+// endWord appends a dash, unless stem is empty or ends with one.
+func endWord(stem []byte) []byte {
+	if len(stem) == 0 || stem[len(stem)-1] == '-' {
+		return stem
 	}
-	for i := range len(part) {
-		c := ascii[part[i]]
-		if c == 0 || uint(n) >= uint(len(stem)) {
-			return n, part[i:]
-		}
-		if c != '-' || last != '-' {
-			stem[n], last = c, c
-			n++
-		}
-	}
-	return n, ""
+	return append(stem, '-')
 }
-
-// ascii maps letters to lower case, digits to themselves, the rest of ASCII to
-// a dash, and other bytes to 0.
-var ascii = func() (table [256]byte) {
-	for c := range byte(utf8.RuneSelf) {
-		switch {
-		case 'a' <= c && c <= 'z', '0' <= c && c <= '9':
-			table[c] = c
-		case 'A' <= c && c <= 'Z':
-			table[c] = c + 'a' - 'A'
-		default:
-			table[c] = '-'
-		}
-	}
-	return table
-}()
 
 // latin holds the base letters of U+00C0 to U+017F. It is spelled out because
 // Unicode's tables change and names must not.
@@ -62,13 +34,18 @@ const latin = "" +
 	"aaaaaaccccccccddddeeeeeeeeeegggggggghhhhiiiiiiiiiiiijjkkklllllll" +
 	"lllnnnnnnnnnoooooooorrrrrrssssssssttttttuuuuuuuuuuuuwwyyyzzzzzzs"
 
-// fold returns what stands for a character outside ASCII.
-func fold(r rune) string {
+// fold returns the letter or digit that stands for r in a stem, or a dash if there is none.
+func fold(r rune) byte {
 	switch {
+	case 'a' <= r && r <= 'z', '0' <= r && r <= '9':
+		return byte(r)
+	case 'A' <= r && r <= 'Z':
+		return byte(r) - 'A' + 'a'
 	case 0xC0 <= r && r <= 0x17F:
-		return latin[r-0xC0:][:1]
-	case 0x300 <= r && r <= 0x36F: // combining accents
-		return ""
+		return latin[r-0xC0]
 	}
-	return "-"
+	return '-'
 }
+
+// isAccent reports whether r is a combining accent, which does not end a word.
+func isAccent(r rune) bool { return 0x300 <= r && r <= 0x36F }

@@ -10,17 +10,19 @@ import (
 	"github.com/kinship/kinship/internal/objmeta"
 )
 
-// FromReader reads owners as PartialObjectMetadata through a controller-runtime
-// client or cache:
+// FromReader returns a Getter that reads owners of any kind, as
+// PartialObjectMetadata, through a controller-runtime client or cache:
 //
-//	ownership.FromReader(mgr.GetClient(), mgr.GetRESTMapper())
+//	ownership.FromReader(mgr.GetAPIReader(), mgr.GetRESTMapper())
 //
-// The mapper supplies each kind's scope and a served version. If it is nil,
-// the ref's own version and namespace are used.
+// The mapper supplies each kind's scope and a version that is served. If mapper
+// is nil, the ref's own version and namespace are used.
 //
-// A cache starts an informer for each kind that it is asked for, and without
-// permission to list and watch that kind it blocks until ctx ends. Confine it
-// with [ByKind] or [StopBefore].
+// A cache starts a metadata-only informer for each kind that it is asked for,
+// even if it already has a typed informer for that kind. To reuse the typed one,
+// write a [GetterFunc] that gets the typed object. Without permission to list
+// and watch a kind, a cache blocks until ctx ends. Limit the kinds that it is
+// asked for with [ByKind] or [StopBefore].
 func FromReader[O metav1.Object, Opt any](r interface {
 	Get(context.Context, types.NamespacedName, O, ...Opt) error
 }, mapper meta.RESTMapper,
@@ -47,9 +49,9 @@ func FromReader[O metav1.Object, Opt any](r interface {
 	})
 }
 
-// locate gives ref a served version and the namespace that its scope needs.
+// locate gives ref the kind's declared spelling and preferred version, so that a
+// cache keeps one informer for the kind, and the namespace that its scope needs.
 func locate(ref *Ref, mapper meta.RESTMapper) error {
-	// The preferred version first, so that a cache keeps one informer for a kind.
 	mapping, err := mapper.RESTMapping(ref.Kind.GroupKind())
 	if meta.IsNoMatchError(err) {
 		mapping, err = mapper.RESTMapping(ref.Kind.GroupKind(), ref.Kind.Version)
@@ -58,6 +60,12 @@ func locate(ref *Ref, mapper meta.RESTMapper) error {
 		return err
 	}
 	ref.Kind = mapping.GroupVersionKind
+	if startsLower(ref.Kind.Kind) {
+		// If this fails, the mapping still works under the ref's own spelling.
+		if declared, err := mapper.KindFor(mapping.Resource); err == nil && isLowerCaseOf(ref.Kind.Kind, declared.Kind) {
+			ref.Kind.Kind = declared.Kind
+		}
+	}
 	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		ref.Namespace = ""
 	} else if ref.Namespace == "" {
@@ -66,40 +74,42 @@ func locate(ref *Ref, mapper meta.RESTMapper) error {
 	return nil
 }
 
-// FromLister reads one kind from a client-go lister, typed or generic. Combine
-// several with [ByKind].
+// FromLister returns a Getter that reads one kind from a client-go lister, typed
+// or generic. Wrap it in [ByKind], or it reports owners of other kinds as missing.
 //
 //	ownership.FromLister(replicaSetLister.ReplicaSets)
 //	ownership.FromLister(genericLister.ByNamespace)
 //
-// A lister can't say that its kind is cluster-scoped, and under a namespace
-// would report every such owner missing. Use [FromStore], or pass a function
-// that ignores the namespace:
+// [FromStore] is faster, and also reads a cluster-scoped kind. To read such a kind
+// from a lister, pass a function that ignores the namespace:
 //
 //	ownership.FromLister(func(string) cache.GenericLister { return genericLister })
 func FromLister[T any, L interface{ Get(string) (T, error) }](inNamespace func(string) L) Getter {
 	if inNamespace == nil {
 		return GetterFunc(nil)
 	}
-	return lister[T, L](inNamespace)
+	return GetterFunc(func(_ context.Context, ref Ref) (metav1.Object, error) {
+		lister := inNamespace(ref.Namespace)
+		if objmeta.IsNil(lister) {
+			return nil, invalid("the lister is nil")
+		}
+		item, err := lister.Get(ref.Name)
+		if err != nil {
+			return nil, classify(err)
+		}
+		return asObject(item)
+	})
 }
 
-type lister[T any, L interface{ Get(string) (T, error) }] func(string) L
-
-func (l lister[T, L]) Get(_ context.Context, ref Ref) (metav1.Object, error) {
-	item, err := l(ref.Namespace).Get(ref.Name)
-	if err != nil {
-		return nil, classify(err)
-	}
-	return asObject(item)
-}
-
-// FromStore reads one kind, of either scope, from a client-go informer's store.
-// It is faster than [FromLister]. Combine several with [ByKind]. Like a lister
-// it answers a cluster-scoped object's invalid ref to a namespaced owner with
-// [ErrMissing].
+// FromStore returns a Getter that reads one kind, namespaced or cluster-scoped,
+// from a client-go informer's store. Wrap it in [ByKind], or it reports owners of
+// other kinds as missing.
 //
 //	ownership.FromStore(informer.GetStore())
+//
+// A store does not know its kind's scope. So if a cluster-scoped object has an
+// invalid ref to a namespaced owner, the error is [ErrMissing], not [ErrScope].
+// The same holds for [FromLister].
 func FromStore(s interface {
 	GetByKey(key string) (item any, exists bool, err error)
 },
@@ -107,31 +117,19 @@ func FromStore(s interface {
 	if objmeta.IsNil(s) {
 		return GetterFunc(nil)
 	}
-	return &store{s}
-}
-
-type store struct {
-	items interface {
-		GetByKey(string) (any, bool, error)
-	}
-}
-
-func (s *store) Get(_ context.Context, ref Ref) (metav1.Object, error) {
-	return s.get(ref.Namespace, ref.Name)
-}
-
-func (s *store) get(namespace, name string) (metav1.Object, error) {
-	item, exists, err := s.items.GetByKey(namespace + "/" + name)
-	if err == nil && !exists {
-		item, exists, err = s.items.GetByKey(name)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case !exists:
-		return nil, ErrMissing
-	}
-	return asObject(item)
+	return GetterFunc(func(_ context.Context, ref Ref) (metav1.Object, error) {
+		item, exists, err := s.GetByKey(ref.Namespace + "/" + ref.Name)
+		if err == nil && !exists {
+			item, exists, err = s.GetByKey(ref.Name)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case !exists:
+			return nil, ErrMissing
+		}
+		return asObject(item)
+	})
 }
 
 func asObject(item any) (metav1.Object, error) {

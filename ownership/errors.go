@@ -7,55 +7,63 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kinship/kinship/internal/errs"
 	"github.com/kinship/kinship/internal/objmeta"
 )
 
-// Why a walk could not tell. Each is wrapped with the hop that failed, and
-// keeps the getter's own error visible to [errors.Is] and apimachinery's checks.
+// These errors say why an owner could not be verified. Test for them with
+// [errors.Is]. The client's own error stays wrapped too, so checks such as
+// apierrors.IsForbidden work.
 var (
-	// ErrMissing means that the owner does not exist. From a cache that is no
-	// proof of absence: see [Fallback]. Test for it rather than for NotFound,
-	// which the server also answers for a kind or version that it doesn't serve.
+	// ErrMissing means that the owner does not exist or, if it was read from a
+	// cache, that the cache has not seen it yet; see [Fallback]. Prefer it to
+	// apierrors.IsNotFound, which is also true for a kind that is not served.
 	ErrMissing = errors.New("the owner does not exist")
-	// ErrReplaced means that the owner's name now has another UID than the ref.
-	// [SetController] and [AddOwner] return it too, unless given [Adopt].
+	// ErrReplaced means that the owner was deleted and created again: its name
+	// is the same, but its UID is not. [SetController] and [AddOwner] return it
+	// too, unless given [Adopt].
 	ErrReplaced = errors.New("the owner was replaced by another of the same name")
-	// ErrUnknownKind means that the getter can't read the owner's kind or version.
+	// ErrUnknownKind means that the [Getter] can't read the owner's kind or version.
 	ErrUnknownKind = errors.New("the owner's kind or version is unknown")
-	// ErrCycle means that the refs lead in a circle.
+	// ErrCycle means that the refs lead in a circle. [SetController] and
+	// [AddOwner] return it if two objects would own each other.
 	ErrCycle = errors.New("ownership cycle")
-	// ErrTooDeep means a chain of more than 64 owners.
+	// ErrTooDeep means that a chain has more than 64 owners.
 	ErrTooDeep = fmt.Errorf("the chain has more than %d owners", maxChain)
-	// ErrHidden means that a target is of a kind that the [Resolver] stops before.
+	// ErrHidden means that the answer depends on an object that the [Resolver]
+	// does not read: a Node, or one of a kind excluded by [StopBefore].
 	ErrHidden = errors.New("the resolver stops before the target's kind")
 )
 
-// Why a ref was not written. See also [ControlledError] and [ErrReplaced].
+// These errors say why a ref was not written. See also [ControlledError].
 var (
-	// ErrScope means an owner in another namespace, or a namespaced owner of a
-	// cluster-scoped object. The garbage collector deletes the first kind of
-	// dependent at once, and the second never.
+	// ErrScope means that the owner is in another namespace, or that it is
+	// namespaced and the object is cluster-scoped. In the first case the garbage
+	// collector would delete the object at once, and in the second case never.
 	ErrScope = errors.New("an ownerRef can't cross namespaces; use package hashkey")
 	// ErrSelf means that the owner is the object itself.
 	ErrSelf = errors.New("an object can't own itself")
-	// ErrTerminating means a new ref to an owner that is being deleted.
+	// ErrTerminating means that the owner is being deleted, so it must not gain
+	// a dependent. [Confirm] returns it too.
 	ErrTerminating = errors.New("the owner is terminating")
-	// ErrNotOwned means a stored object that has no ref to the owner, without [Adopt].
+	// ErrNotOwned means that the object is already on the server and has no ref
+	// to the owner. To take it over, pass [Adopt].
 	ErrNotOwned = errors.New("the object already exists and is not this owner's")
 )
 
-// ErrInvalid means a nil, zero or malformed argument, such as an empty kind or
-// UID or a bad targetRef. Retrying won't help.
-var ErrInvalid = errors.New("invalid argument")
+// ErrInvalid means that an argument is nil, empty or malformed, so retrying
+// won't help. It is the same value as ErrInvalid in kinship's other packages.
+var ErrInvalid = errs.ErrInvalid
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
 }
 
-// ControlledError says that an object already has another controller.
+// ControlledError is returned by [SetController] for an object that already has
+// another controller.
 type ControlledError struct {
 	Object     types.NamespacedName
-	Controller metav1.OwnerReference
+	Controller metav1.OwnerReference // the object's ref to that controller
 }
 
 func (e *ControlledError) Error() string {

@@ -8,59 +8,84 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kinship/kinship/internal/objmeta"
 )
 
-// Getter reads the object that a ref names, whatever its UID.
+// Getter reads the object that has a ref's kind, namespace and name. It need not
+// compare UIDs: its caller does.
 //
-// It returns a client's errors as they are. A [Resolver] takes a NotFound that
-// names an object for [ErrMissing], and any other NotFound or a RESTMapper's
-// NoMatch for [ErrUnknownKind].
+// A Getter can return its client's errors unchanged. A NotFound error with
+// Details.Name set becomes [ErrMissing]. Any other NotFound error, and a
+// RESTMapper's NoMatch error, become [ErrUnknownKind].
+//
+// A Getter that reads only one kind reports an owner of any other kind as
+// missing or replaced. Wrap it in [ByKind], even if it is the only one.
 type Getter interface {
 	Get(ctx context.Context, ref Ref) (metav1.Object, error)
 }
 
-// GetterFunc makes a function a [Getter].
+// GetterFunc lets an ordinary function be used as a [Getter].
 type GetterFunc func(ctx context.Context, ref Ref) (metav1.Object, error)
 
-// Get calls f.
+// Get calls f. If f is nil, it returns [ErrInvalid].
 func (f GetterFunc) Get(ctx context.Context, ref Ref) (metav1.Object, error) {
 	if f == nil {
-		return nil, errNilGetter
+		return nil, invalid("the getter is nil")
 	}
 	return f(ctx, ref)
 }
 
-var (
-	errNilGetter = invalid("the getter is nil")
-	errNoObject  = invalid("the getter returned neither an object nor an error")
-)
+// nonNil replaces a nil g by a Getter that returns ErrInvalid.
+func nonNil(g Getter) Getter {
+	if objmeta.IsNil(g) {
+		return GetterFunc(nil)
+	}
+	return g
+}
 
-// get calls g, and returns either an object or a classified error.
+var errNilContext = invalid("the context is nil")
+
+// get calls g, and returns either a well-formed object or a classified error.
 func get(ctx context.Context, g Getter, ref *Ref) (metav1.Object, error) {
-	// The package's own getters are called directly, which spares copying ref.
-	if b, ok := g.(*byKind); ok {
-		if g = b.find(ref); g == nil {
-			return nil, ErrUnknownKind
-		}
-	}
-	if s, ok := g.(*store); ok {
-		return s.get(ref.Namespace, ref.Name)
-	}
-	if g == nil {
-		return nil, errNilGetter
-	}
 	obj, err := g.Get(ctx, *ref)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, classify(err)
-	case objmeta.IsNil(obj):
-		return nil, errNoObject
+	}
+	if err := objmeta.Check(obj); err != nil {
+		return nil, invalid("the getter's result: %w", err)
 	}
 	return obj, nil
 }
+
+// getExact is like get, but also checks the object's namespace, and its UID if ref has one.
+func getExact(ctx context.Context, g Getter, ref *Ref) (metav1.Object, error) {
+	// Listers and stores ignore the context.
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	obj, err := get(ctx, g, ref)
+	if err != nil {
+		// A cache reports an ended context as a plain timeout.
+		if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {
+			err = fmt.Errorf("%w: %w", err, ended)
+		}
+		return nil, err
+	}
+	if !hasUID(obj, ref) {
+		if obj.GetUID() == "" {
+			return nil, invalid("the getter returned an object without a UID")
+		}
+		return nil, fmt.Errorf("%w: its UID is %.64q, not %.64q", ErrReplaced, obj.GetUID(), ref.UID)
+	}
+	if namespace := obj.GetNamespace(); namespace != "" && namespace != ref.Namespace {
+		return nil, ErrScope
+	}
+	return obj, nil
+}
+
+// hasUID reports whether obj has the UID that ref asks for, if it asks for one.
+func hasUID(obj metav1.Object, ref *Ref) bool { return ref.UID == "" || ref.UID == obj.GetUID() }
 
 // classify adds ErrMissing or ErrUnknownKind to a client's error.
 func classify(err error) error {
@@ -72,8 +97,8 @@ func classify(err error) error {
 	case !apierrors.IsNotFound(err):
 		return err
 	}
-	// The server says 404 for an unserved path too. It then names no object,
-	// though a client may fill one in and flag the response as unexpected.
+	// The server also answers 404 for a path that it does not serve. That answer
+	// names no object, though a client may add a name and mark it as unexpected.
 	var status apierrors.APIStatus
 	if errors.As(err, &status) && !apierrors.IsUnexpectedServerError(err) {
 		if details := status.Status().Details; details != nil && details.Name != "" {
@@ -81,49 +106,4 @@ func classify(err error) error {
 		}
 	}
 	return fmt.Errorf("%w: %w", ErrUnknownKind, err)
-}
-
-// ByKind sends each ref to the getter for its group and kind, and answers any
-// other with [ErrUnknownKind]. It copies the map.
-func ByKind(getters map[schema.GroupKind]Getter) Getter {
-	var b byKind
-	for kind, g := range getters {
-		if objmeta.IsNil(g) {
-			g = GetterFunc(nil)
-		}
-		b = append(b, kindGetter{kind, g})
-	}
-	return &b
-}
-
-// byKind is a list because a scan of a few kinds beats hashing two strings.
-type byKind []kindGetter
-
-type kindGetter struct {
-	kind   schema.GroupKind
-	getter Getter
-}
-
-func (b *byKind) Get(ctx context.Context, ref Ref) (metav1.Object, error) { return get(ctx, b, &ref) }
-
-func (b *byKind) find(ref *Ref) Getter {
-	for i := range *b {
-		if k := &(*b)[i]; same(k.kind.Kind, ref.Kind.Kind) && k.kind.Group == ref.Kind.Group {
-			return k.getter
-		}
-	}
-	return nil
-}
-
-// Fallback asks cache, and then live after a miss, an unknown kind or another
-// UID. A webhook needs it: a pod can reach admission before its ReplicaSet
-// reaches the cache. Other errors of cache are returned.
-func Fallback(cache, live Getter) Getter {
-	return GetterFunc(func(ctx context.Context, ref Ref) (metav1.Object, error) {
-		obj, err := get(ctx, cache, &ref)
-		if err == nil && obj.GetUID() != ref.UID || errors.Is(err, ErrMissing) || errors.Is(err, ErrUnknownKind) {
-			return get(ctx, live, &ref)
-		}
-		return obj, err
-	})
 }

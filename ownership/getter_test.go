@@ -38,32 +38,30 @@ func listerOf[T any](item T, err error) ownership.Getter {
 	return ownership.FromLister(func(string) lister[T] { return func(string) (T, error) { return item, err } })
 }
 
-func refTo(id names.ID, version string) ownership.Ref {
-	return ownership.Ref{Kind: id.GroupKind().WithVersion(version), Namespace: id.Namespace, Name: id.Name}
-}
-
 func TestOnlyRealAbsenceIsErrMissing(t *testing.T) {
 	resource := schema.GroupResource{Group: "apps", Resource: "deployments"}
 	pod := ownershiptest.New().Pod("shop", "p", deployment)
-	for cause, want := range map[error]error{
-		apierrors.NewNotFound(resource, "web"):                                       ownership.ErrMissing,
-		apierrors.NewNotFound(schema.GroupResource{}, ""):                            ownership.ErrUnknownKind,
-		apierrors.NewGenericServerResponse(404, "GET", resource, "web", "", 0, true): ownership.ErrUnknownKind,
-		&meta.NoKindMatchError{}:                                                     ownership.ErrUnknownKind,
-		apierrors.NewForbidden(resource, "web", errors.New("no")):                    nil,
-		context.DeadlineExceeded:                                                     nil,
+	for name, c := range map[string]struct{ cause, want error }{
+		"404 for an object":         {apierrors.NewNotFound(resource, "web"), ownership.ErrMissing},
+		"404 for a path":            {apierrors.NewNotFound(schema.GroupResource{}, ""), ownership.ErrUnknownKind},
+		"404 that the client named": {apierrors.NewGenericServerResponse(404, "GET", resource, "web", "", 0, true), ownership.ErrUnknownKind},
+		"no mapping":                {&meta.NoKindMatchError{}, ownership.ErrUnknownKind},
+		"403":                       {apierrors.NewForbidden(resource, "web", errors.New("no")), nil},
+		"timeout":                   {context.DeadlineExceeded, nil},
 	} {
-		for _, g := range []ownership.Getter{
-			ownership.GetterFunc(func(context.Context, ownership.Ref) (metav1.Object, error) { return nil, cause }),
-			ownership.FromReader(&reader[metav1.Object]{err: cause}, nil),
-			listerOf[*metav1.ObjectMeta](nil, cause),
+		for via, g := range map[string]ownership.Getter{
+			"func":   failing(c.cause),
+			"reader": ownership.FromReader(&reader[metav1.Object]{err: c.cause}, nil),
+			"lister": listerOf[*metav1.ObjectMeta](nil, c.cause),
 		} {
-			_, err := ownership.NewResolver(g).Chain(t.Context(), pod)
-			require.ErrorIs(t, err, cause)
-			assert.Equal(t, apierrors.ReasonForError(cause), apierrors.ReasonForError(err))
-			for _, sentinel := range []error{ownership.ErrMissing, ownership.ErrUnknownKind} {
-				assert.Equal(t, errors.Is(want, sentinel), errors.Is(err, sentinel), err)
-			}
+			t.Run(name+"/"+via, func(t *testing.T) {
+				_, err := ownership.NewResolver(g).Chain(t.Context(), pod)
+				require.ErrorIs(t, err, c.cause)
+				assert.Equal(t, apierrors.ReasonForError(c.cause), apierrors.ReasonForError(err))
+				for _, sentinel := range []error{ownership.ErrMissing, ownership.ErrUnknownKind} {
+					assert.Equal(t, errors.Is(c.want, sentinel), errors.Is(err, sentinel), err)
+				}
+			})
 		}
 	}
 }
@@ -115,11 +113,11 @@ func TestFromStoreFindsOwnersOfEitherScope(t *testing.T) {
 	for id, want := range map[names.ID]metav1.Object{deployment: local, in("shop", fleet): global, fleet: global} {
 		got, err := g.Get(t.Context(), refTo(id, "v1"))
 		require.NoError(t, err)
-		assert.Same(t, want, got)
+		assert.Same(t, want, got, id)
 	}
 	for id, want := range map[names.ID]error{in("other", deployment): ownership.ErrMissing, app: context.Canceled} {
 		_, err := ownership.Fallback(g, g).Get(t.Context(), refTo(id, "v1"))
-		assert.ErrorIs(t, err, want)
+		assert.ErrorIs(t, err, want, id)
 	}
 }
 
@@ -153,6 +151,11 @@ func TestFallbackAsksLiveOnlyWhenTheCacheMayBeBehind(t *testing.T) {
 		"unknown kind": {ownership.ByKind(nil), 1},
 		"another UID":  {ownershiptest.New(&metav1.ObjectMeta{Namespace: "shop", Name: "web-1", UID: "old"}), 1},
 		"forbidden":    {forbidden, 0},
+
+		// The conformance tests get these from controller-runtime itself.
+		"kind not cached":      {failing(errors.New("apps/v1, Kind=ReplicaSet is not cached")), 1},
+		"namespace not cached": {failing(errors.New("unable to get: shop/web-1 because of unknown namespace for the cache")), 1},
+		"cache not started":    {failing(errors.New("the cache is not started, can not read objects")), 1},
 	} {
 		before := live.Reads()
 		matches, err := ownership.NewResolver(ownership.Fallback(c.cache, live)).Matches(t.Context(), pod, replicaSet)
@@ -160,20 +163,31 @@ func TestFallbackAsksLiveOnlyWhenTheCacheMayBeBehind(t *testing.T) {
 		assert.Equal(t, name == "forbidden", apierrors.IsForbidden(err), name)
 		assert.Equal(t, c.liveReads, live.Reads()-before, name)
 	}
+
+	before := live.Reads()
+	_, err = ownership.NewResolver(ownership.Fallback(ownershiptest.New(current), live)).ChainFrom(t.Context(), refTo(replicaSet, "v1"))
+	require.NoError(t, err)
+	assert.Equal(t, before, live.Reads(), "a ref without a UID is content with the cached object")
 }
 
 func TestABadGetterIsAnError(t *testing.T) {
-	for i, g := range []ownership.Getter{
-		ownership.FromReader((*reader[metav1.Object])(nil), nil),
-		ownership.FromReader(&reader[*metav1.ObjectMeta]{}, nil),
-		ownership.FromLister[string, lister[string]](nil),
-		listerOf("no object", nil),
-		ownership.FromStore(nil),
-		ownership.FromStore(store{"shop/web": (*metav1.ObjectMeta)(nil)}),
-		ownership.ByKind(map[schema.GroupKind]ownership.Getter{deployment.GroupKind(): nil}),
-		ownership.Fallback(nil, nil),
+	var typedNil *ownershiptest.Cluster
+	for name, g := range map[string]ownership.Getter{
+		"nil reader":             ownership.FromReader((*reader[metav1.Object])(nil), nil),
+		"reader of another type": ownership.FromReader(&reader[*metav1.ObjectMeta]{}, nil),
+		"nil lister function":    ownership.FromLister[string, lister[string]](nil),
+		"nil lister":             ownership.FromLister(func(string) interface{ Get(string) (string, error) } { return nil }),
+		"lister of strings":      listerOf("no object", nil),
+		"nil store":              ownership.FromStore(nil),
+		"nil in a store":         ownership.FromStore(store{"shop/web": (*metav1.ObjectMeta)(nil)}),
+		"nil in ByKind":          ownership.ByKind(map[schema.GroupKind]ownership.Getter{deployment.GroupKind(): nil}),
+		"typed nil in ByKind":    ownership.ByKind(map[schema.GroupKind]ownership.Getter{deployment.GroupKind(): typedNil}),
+		"nothing through ByKind": ownership.ByKind(map[schema.GroupKind]ownership.Getter{deployment.GroupKind(): returning(nil)}),
+		"nil cache":              ownership.Fallback(nil, nil),
+		"typed nil cache":        ownership.Fallback(typedNil, ownershiptest.New()),
+		"typed nil live":         ownership.Fallback(ownershiptest.New(), typedNil),
 	} {
 		_, err := g.Get(t.Context(), refTo(deployment, "v1"))
-		assert.ErrorIs(t, err, ownership.ErrInvalid, "getter %d", i)
+		assert.ErrorIs(t, err, ownership.ErrInvalid, name)
 	}
 }

@@ -2,200 +2,197 @@ package ownership
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kinship/kinship/internal/objmeta"
 	"github.com/kinship/kinship/names"
 )
 
-// Policy is anything with a targetRef: a VPA, an HPA, a ScaledObject.
+// Policy describes an object that applies to whatever its target owns, such as a
+// VerticalPodAutoscaler, a HorizontalPodAutoscaler or a KEDA ScaledObject.
 type Policy[T any] struct {
-	ID, Target names.ID        // the policy's own ID, and what [ParseTarget] returned
-	Selector   labels.Selector // narrows the target's objects; nil: the target alone decides
-	Created    time.Time
-	Value      T // the caller's
+	ID, Target names.ID        // the policy's own ID, and its targetRef from [ParseTarget]
+	Selector   labels.Selector // if not nil, an object's labels must match it too
+	Created    time.Time       // of two policies on one target, the older wins
+	Value      T               // anything that the caller wants back, such as the policy object
 }
 
-// Match is the answer of [Index.Match]. Its policies are copies.
-type Match[T any] struct {
-	Winner *Policy[T]  // nil: none applies
-	Losers []Policy[T] // the others that apply through the winner's target, best first
-	Chain  []Owner     // the owners that had to be read, nearest first
-}
-
-// Index finds the policy that controls an object, in a time that does not grow
-// with the number of policies. The nearest target wins, then the oldest
-// policy, then the smaller ID. Keep one Index for each kind of policy.
+// Index holds policies by target, and finds the one that controls an object.
+// Fill it from the policies' informer, and keep one Index for each kind of policy.
 //
-// An Index is safe for concurrent use.
+// If several policies apply to an object, the one whose target is nearest in the
+// object's chain wins. Among those, the oldest is best, and then the one with the
+// smallest ID. The cost of a match grows with the number of policies on the
+// object's own owners, and not with the number of other policies.
+//
+// Make an Index with [NewIndex]. It is safe for concurrent use.
 type Index[T any] struct {
 	resolver *Resolver
-	topmost  bool
+	rule     rule
 
-	mu      sync.RWMutex
-	targets map[names.ID]names.ID // by policy
-	// The lists are sorted best first, and replaced rather than edited.
-	byNamespace map[string]map[targetKey][]Policy[T]
+	mu          sync.RWMutex
+	byID        map[names.ID][]*entry[T]
+	byNamespace map[string]map[targetKey][]*entry[T] // unsorted, so that an update takes constant time
 }
 
-type targetKey struct{ group, kind, name string }
+// entry is a policy with one of its targets.
+type entry[T any] struct {
+	Policy[T]     // never modified, so it can be read after the lock is released
+	at        int // the entry's position in its target's list
+}
 
-func keyOf(id names.ID) targetKey { return targetKey{id.Group, id.Kind, id.Name} }
+// targetKey leaves out the kind, which has two spellings; see sameKind.
+type targetKey struct{ group, name string }
+
+func keyOf(target names.ID) targetKey { return targetKey{target.Group, target.Name} }
 
 // IndexOption configures an [Index].
 type IndexOption interface{ indexOption() }
 
-type preferTopmost struct{}
+// rule says which owner in a chain decides.
+type rule int
 
-func (preferTopmost) indexOption() {}
+const (
+	preferNearest rule = iota
+	preferTopmost
+	onlyTopmost
+)
 
-// PreferTopmost makes the highest target win instead of the nearest. Every
-// match then reads the whole chain.
-func PreferTopmost() IndexOption { return preferTopmost{} }
+func (rule) indexOption() {}
 
-// NewIndex returns an empty Index that walks with r.
+// PreferTopmost makes the policy with the highest target win, instead of the one
+// with the nearest. Every match then reads the whole chain.
+func PreferTopmost() IndexOption { return preferTopmost }
+
+// OnlyTopmost makes a policy apply only if its target is the last owner in the
+// object's chain. A policy on a ReplicaSet then does nothing while a Deployment
+// controls that ReplicaSet. Every match reads the whole chain. OnlyTopmost
+// overrides [PreferTopmost].
+//
+// This is the Vertical Pod Autoscaler's rule, if [StopBefore] ends each chain
+// before a kind that is neither a built-in workload nor has a scale subresource.
+func OnlyTopmost() IndexOption { return onlyTopmost }
+
+// NewIndex returns an empty Index that walks chains with r.
 func NewIndex[T any](r *Resolver, opts ...IndexOption) *Index[T] {
-	return &Index[T]{
+	x := &Index[T]{
 		resolver:    r,
-		topmost:     slices.Contains(opts, PreferTopmost()),
-		targets:     map[names.ID]names.ID{},
-		byNamespace: map[string]map[targetKey][]Policy[T]{},
+		byID:        map[names.ID][]*entry[T]{},
+		byNamespace: map[string]map[targetKey][]*entry[T]{},
 	}
+	for _, opt := range opts {
+		if chosen, ok := opt.(rule); ok {
+			x.rule = max(x.rule, chosen)
+		}
+	}
+	return x
 }
 
-// Set adds p, or replaces the policy with its ID, so each policy needs its own.
-// One with the zero Target, as from a failed [ParseTarget], controls nothing.
-func (x *Index[T]) Set(p Policy[T]) {
-	if x == nil || x.targets == nil {
+// Set adds or updates p. p.ID must be unique: policies with equal IDs replace
+// each other. A policy whose Target has no kind or name, as after a failed
+// [ParseTarget], applies to nothing.
+func (x *Index[T]) Set(p Policy[T]) { x.SetTargets(p, p.Target) }
+
+// SetTargets is like [Index.Set] for a policy with a list of targetRefs, as in
+// the Gateway API. It ignores p.Target, and replaces all the targets that the
+// policy had. When the Index returns the policy, its Target is the one that matched.
+func (x *Index[T]) SetTargets(p Policy[T], targets ...names.ID) {
+	if x == nil || x.byID == nil {
 		return
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.remove(p.ID)
-	if p.Target.Kind == "" || p.Target.Name == "" {
-		return
+	for _, target := range targets {
+		if target.Kind != "" && target.Name != "" {
+			p.Target = target
+			x.add(&entry[T]{Policy: p})
+		}
 	}
-	byTarget := x.byNamespace[p.Target.Namespace]
-	if byTarget == nil {
-		byTarget = map[targetKey][]Policy[T]{}
-		x.byNamespace[p.Target.Namespace] = byTarget
-	}
-	list := byTarget[keyOf(p.Target)]
-	i, _ := slices.BinarySearchFunc(list, p, comparePolicies)
-	byTarget[keyOf(p.Target)] = slices.Insert(slices.Clip(list), i, p)
-	x.targets[p.ID] = p.Target
 }
 
 // Delete removes the policy with the given ID, if there is one.
-func (x *Index[T]) Delete(id names.ID) {
-	if x == nil {
-		return
+func (x *Index[T]) Delete(id names.ID) { x.SetTargets(Policy[T]{ID: id}) }
+
+func (x *Index[T]) add(e *entry[T]) {
+	namespace, key := e.Target.Namespace, keyOf(e.Target)
+	if x.byNamespace[namespace] == nil {
+		x.byNamespace[namespace] = map[targetKey][]*entry[T]{}
 	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.remove(id)
+	byTarget := x.byNamespace[namespace]
+	e.at = len(byTarget[key])
+	byTarget[key] = append(byTarget[key], e)
+	x.byID[e.ID] = append(x.byID[e.ID], e)
 }
 
 func (x *Index[T]) remove(id names.ID) {
-	target, ok := x.targets[id]
-	if !ok {
-		return
+	for _, e := range x.byID[id] {
+		byTarget, key := x.byNamespace[e.Target.Namespace], keyOf(e.Target)
+		// The list's last entry takes e's place.
+		list, last := byTarget[key], len(byTarget[key])-1
+		list[last].at, list[e.at] = e.at, list[last]
+		byTarget[key] = slices.Delete(list, last, last+1)
+		if last == 0 {
+			delete(byTarget, key)
+		}
+		if len(byTarget) == 0 {
+			delete(x.byNamespace, e.Target.Namespace)
+		}
 	}
-	delete(x.targets, id)
-	byTarget, key := x.byNamespace[target.Namespace], keyOf(target)
-	switch list := byTarget[key]; {
-	case len(list) > 1:
-		byTarget[key] = slices.DeleteFunc(slices.Clone(list), func(p Policy[T]) bool { return p.ID == id })
-	case len(byTarget) > 1:
-		delete(byTarget, key)
-	default:
-		delete(x.byNamespace, target.Namespace)
-	}
+	delete(x.byID, id)
 }
 
-func comparePolicies[T any](a, b Policy[T]) int {
-	return cmp.Or(a.Created.Compare(b.Created), a.ID.Compare(b.ID))
-}
-
-// Match returns the policy that controls obj: one whose target
-// [Resolver.Matches] obj, and whose selector, if any, matches obj's labels. It
-// reads nothing above the winner's target, and nothing at all if no policy
-// could apply in obj's namespace.
+// Targeting returns copies of the policies that have the given target, best
+// first, or nil if there are none. A webhook can use it to refuse a second
+// autoscaler on one workload.
 //
-// An error means "can't tell". Chain then holds the verified owners; with
-// [PreferTopmost], Winner is the best among them, which a higher one might beat.
-func (x *Index[T]) Match(ctx context.Context, obj metav1.Object) (Match[T], error) {
-	var m Match[T]
+// It reads no objects and ignores selectors. It leaves out policies on the
+// target's owners; [Resolver.ChainFrom] finds those owners.
+func (x *Index[T]) Targeting(target names.ID) []Policy[T] {
 	if x == nil {
-		return m, fmt.Errorf("ownership: %w", invalid("the Index is nil"))
+		return nil
 	}
-	var w walker
-	if w.init(ctx, x.resolver, obj); w.err != nil {
-		return m, w.err
-	}
-	set, err := objmeta.Labels(obj)
-	if err != nil {
-		return m, fmt.Errorf("ownership: %s: %w", objmeta.Describe(obj), invalid("%w", err))
-	}
-	namespace := obj.GetNamespace()
-	if !x.covers(namespace) {
-		return m, nil
-	}
-
-	var short [4]Owner
-	chain := short[:0]
-	for (m.Winner == nil || x.topmost) && w.next() {
-		chain = append(chain, w.owner())
-		if found := x.applying(&w.ref, namespace, set); len(found) > 0 {
-			m.Winner, m.Losers = &found[0], nil
-			if len(found) > 1 {
-				m.Losers = found[1:]
-			}
-		}
-	}
-	m.Chain = append(m.Chain, chain...)
-	if w.hidden {
-		w.ref.Namespace = "" // its scope is unknown, so look under both
-		if found := x.applying(&w.ref, namespace, set); len(found) > 0 {
-			return m, errHidden(found[0].Target)
-		}
-	}
-	return m, w.err
+	return ranked(x.appendPolicies(nil, target))
 }
 
+// appendPolicies appends target's policies to list, in no particular order.
+func (x *Index[T]) appendPolicies(list []*Policy[T], target names.ID) []*Policy[T] {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	for _, e := range x.byNamespace[target.Namespace][keyOf(target)] {
+		if sameKind(e.Target.Kind, target.Kind) {
+			list = append(list, &e.Policy)
+		}
+	}
+	return list
+}
+
+// covers reports whether any policy could apply to an object in namespace.
 func (x *Index[T]) covers(namespace string) bool {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	return x.byNamespace[namespace] != nil || x.byNamespace[""] != nil
 }
 
-// applying returns, best first, the policies that reach an object through owner.
-func (x *Index[T]) applying(owner *Ref, namespace string, set labels.Set) (found []Policy[T]) {
-	var lists [2][]Policy[T]
-	key := targetKey{owner.Kind.Group, owner.Kind.Kind, owner.Name}
-	x.mu.RLock()
-	lists[0] = x.byNamespace[namespace][key]
-	if owner.Namespace == "" && namespace != "" {
-		lists[1] = x.byNamespace[""][key]
+// ranked returns a copy of each policy in list, best first. It reorders list.
+func ranked[T any](list []*Policy[T]) []Policy[T] {
+	if len(list) == 0 {
+		return nil
 	}
-	x.mu.RUnlock()
-
-	for _, list := range lists {
-		for i := range list {
-			if p := &list[i]; p.Selector == nil || p.Selector.Matches(set) {
-				found = append(found, *p)
-			}
+	slices.SortFunc(list, func(a, b *Policy[T]) int {
+		if order := cmp.Or(a.Created.Compare(b.Created), a.ID.Compare(b.ID)); order != 0 {
+			return order
 		}
+		return a.Target.Compare(b.Target)
+	})
+	// Two targets of one policy can name the same owner.
+	list = slices.CompactFunc(list, func(a, b *Policy[T]) bool { return a.ID == b.ID })
+	policies := make([]Policy[T], len(list))
+	for i, p := range list {
+		policies[i] = *p
 	}
-	if len(lists[1]) > 0 {
-		slices.SortFunc(found, comparePolicies)
-	}
-	return found
+	return policies
 }

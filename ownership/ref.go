@@ -1,16 +1,23 @@
 package ownership
 
 import (
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
+	"github.com/kinship/kinship/internal/objmeta"
 	"github.com/kinship/kinship/names"
 )
 
-// Ref is an ownerRef with its dependent's namespace, which a getter ignores
+// Ref says which object to read. It is an ownerRef plus a namespace.
+//
+// An ownerRef does not say whether its owner is namespaced, so a [Resolver]
+// always fills in the dependent's namespace. A [Getter] must ignore Namespace
 // for a cluster-scoped kind.
 type Ref struct {
 	Kind            schema.GroupVersionKind
@@ -18,61 +25,88 @@ type Ref struct {
 	UID             types.UID
 }
 
-// set points r at what o names, and keeps its namespace.
-func (r *Ref) set(o *metav1.OwnerReference) {
-	slash := strings.LastIndexByte(o.APIVersion, '/') // from the end, since a version is short
-	r.Kind.Group, r.Kind.Version, r.Kind.Kind = o.APIVersion[:max(slash, 0)], o.APIVersion[slash+1:], o.Kind
-	r.Name, r.UID = o.Name, o.UID
-	// Old objects still refer to workloads in the retired group, and the garbage
-	// collector honours a kind in lower case.
-	if r.Kind.Group == retiredGroup || o.Kind != "" && o.Kind[0] >= 'a' {
-		if w, ok := workloadNamed(o.Kind); ok && w.servedIn(r.Kind.Group) {
-			r.Kind = w.GroupVersionKind
-		}
-	}
-}
-
 func (r *Ref) id() names.ID {
 	return names.ID{Group: r.Kind.Group, Kind: r.Kind.Kind, Namespace: r.Namespace, Name: r.Name}
 }
 
-// idOf returns who o names, without a namespace.
-func idOf(o *metav1.OwnerReference) names.ID {
-	var r Ref
-	r.set(o)
-	return r.id()
-}
-
-func isSet(flag *bool) bool { return flag != nil && *flag }
-
-// workload is a built-in kind that controls pods.
-type workload struct {
-	schema.GroupVersionKind
-	wasRetired bool // it was once served in retiredGroup
-}
-
-const retiredGroup = "extensions"
-
-var workloads = [...]workload{
-	{schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}, true},
-	{schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "ReplicaSet"}, true},
-	{schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "DaemonSet"}, true},
-	{schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "StatefulSet"}, false},
-	{schema.GroupVersionKind{Group: "batch", Version: "v1", Kind: "Job"}, true},
-	{schema.GroupVersionKind{Group: "batch", Version: "v1", Kind: "CronJob"}, false},
-	{schema.GroupVersionKind{Version: "v1", Kind: "ReplicationController"}, false},
-}
-
-// workloadNamed finds a workload by its kind, in any case.
-func workloadNamed(kind string) (workload, bool) {
-	for _, w := range workloads {
-		if strings.EqualFold(w.Kind, kind) {
-			return w, true
+// learnFrom corrects r from the object that it led to: the object may be
+// cluster-scoped, and may know how a kind that r has in lower case is declared.
+func (r *Ref) learnFrom(obj metav1.Object) {
+	r.Namespace = obj.GetNamespace()
+	if !startsLower(r.Kind.Kind) {
+		return
+	}
+	if typed, ok := obj.(runtime.Object); ok {
+		if declared := typed.GetObjectKind().GroupVersionKind().Kind; isLowerCaseOf(r.Kind.Kind, declared) {
+			r.Kind.Kind = declared
 		}
 	}
-	return workload{}, false
 }
 
-func (w workload) servedIn(group string) bool {
-	return group == w.Group || group == retiredGroup && w.wasRetired
+// kindOf returns the kind exactly as ref spells it.
+func kindOf(ref *metav1.OwnerReference) schema.GroupVersionKind {
+	slash := strings.LastIndexByte(ref.APIVersion, '/')
+	return schema.GroupVersionKind{Group: ref.APIVersion[:max(slash, 0)], Version: ref.APIVersion[slash+1:], Kind: ref.Kind}
+}
+
+// idOf returns the ID of ref's owner, without a namespace.
+func idOf(ref *metav1.OwnerReference) names.ID {
+	kind := currentKind(kindOf(ref))
+	return names.ID{Group: kind.Group, Kind: kind.Kind, Name: ref.Name}
+}
+
+func isController(ref *metav1.OwnerReference) bool { return ptr.Deref(ref.Controller, false) }
+
+func isBlocking(ref *metav1.OwnerReference) bool { return ptr.Deref(ref.BlockOwnerDeletion, false) }
+
+// refsOf returns obj's refs, or ErrInvalid if obj is nil or malformed.
+func refsOf(obj metav1.Object) ([]metav1.OwnerReference, error) {
+	if err := objmeta.CheckOwnerReferences(obj); err != nil {
+		return nil, invalid("%w", err)
+	}
+	return obj.GetOwnerReferences(), nil
+}
+
+// controllerIn returns the controller ref, or nil if there is none.
+func controllerIn(refs []metav1.OwnerReference) (*metav1.OwnerReference, error) {
+	var controller *metav1.OwnerReference
+	for i := range refs {
+		if !isController(&refs[i]) {
+			continue
+		}
+		if controller != nil && controller.UID != refs[i].UID {
+			return nil, invalid("it has more than one controller")
+		}
+		controller = &refs[i]
+	}
+	return controller, nil
+}
+
+// soleOwnerIn returns the first ref if all refs are to one owner, and otherwise nil.
+func soleOwnerIn(refs []metav1.OwnerReference) *metav1.OwnerReference {
+	if len(refs) == 0 || slices.ContainsFunc(refs, func(r metav1.OwnerReference) bool { return r.UID != refs[0].UID }) {
+		return nil
+	}
+	return &refs[0]
+}
+
+func hasRefTo(refs []metav1.OwnerReference, uid types.UID) bool {
+	return uid != "" && slices.ContainsFunc(refs, func(r metav1.OwnerReference) bool { return r.UID == uid })
+}
+
+// checkOwner returns ErrInvalid if owner is nil, is malformed or has no UID.
+func checkOwner(owner metav1.Object) error {
+	if err := objmeta.Check(owner); err != nil {
+		return invalid("the owner: %w", err)
+	}
+	if owner.GetUID() == "" {
+		return invalid("the owner has no UID; read it from the server")
+	}
+	return nil
+}
+
+// inScope reports whether a ref on obj can point to owner.
+func inScope(obj, owner metav1.Object) bool {
+	namespace := owner.GetNamespace()
+	return namespace == "" || namespace == obj.GetNamespace()
 }

@@ -12,63 +12,94 @@ import (
 	"github.com/kinship/kinship/names"
 )
 
-// Owner is one verified link of a chain.
+// Owner is an object in a chain. It has been read, and its UID has been checked.
 type Owner struct {
 	ID     names.ID
-	Object metav1.Object // read-only: it may be a cache's
+	Object metav1.Object // do not modify it: it may belong to a cache
 }
 
-// Resolver follows controller refs upwards. It checks the UID at every hop,
-// compares group and kind but never version, and reads no further than its
-// answer needs. The object that it starts from needs no name or UID, like a
-// pod at admission.
+// Resolver walks an object's chain: its controller, that controller's
+// controller, and so on. It checks each owner's UID, ignores API versions, and
+// reads no more owners than its answer needs. The object that a walk starts from
+// needs no name or UID, so it can be a pod at admission.
 //
-// An object without a controller has an empty chain, and so has a static pod:
-// a core Node ends a chain unread. Every error means "can't tell", not "no".
+// An object without a controller has an empty chain. A Node is never read or
+// counted as an owner, so a static pod's chain is empty too.
 //
-// A Resolver is safe for concurrent use if its [Getter] is.
+// An error from a Resolver means that it could not tell. Do not treat it as
+// "not owned". A Resolver is safe for concurrent use if its [Getter] is.
 type Resolver struct {
-	getter Getter
-	stop   []stopBefore
+	getter    Getter
+	stop      []stopBefore
+	soleOwner bool
 }
 
 // Option configures a [Resolver].
 type Option interface{ option() }
 
-type stopBefore func(schema.GroupKind) bool
+type (
+	stopBefore      func(schema.GroupKind) bool
+	followSoleOwner struct{}
+)
 
-func (stopBefore) option() {}
+func (stopBefore) option()      {}
+func (followSoleOwner) option() {}
 
-// StopBefore ends a chain before an owner of a kind for which stop returns
-// true. That owner is not read, and nothing above it counts as an owner: a
-// target of that kind is [ErrHidden], and one further up is a plain "no".
+// StopBefore ends a chain just before an owner for whose kind stop returns true.
+// That owner is not read, and nothing above it counts as an owner. So
+// [Resolver.Matches] returns [ErrHidden] for a target of that kind, and false for
+// a target further up.
+//
+// A ref may spell its kind all in lower case. Except for a built-in workload,
+// stop then gets that spelling.
 func StopBefore(stop func(schema.GroupKind) bool) Option { return stopBefore(stop) }
 
-// NewResolver returns a Resolver that reads owners through g.
+// FollowSoleOwner continues a chain through an object that has no controller but
+// exactly one owner. Use it for operators that don't set "controller: true". An
+// object with several owners and no controller still ends the chain.
+func FollowSoleOwner() Option { return followSoleOwner{} }
+
+// NewResolver returns a Resolver that reads owners through g. If g is nil, the
+// Resolver's methods return [ErrInvalid].
 func NewResolver(g Getter, opts ...Option) *Resolver {
 	r := &Resolver{}
 	if !objmeta.IsNil(g) {
 		r.getter = g
 	}
 	for _, opt := range opts {
-		if stop, _ := opt.(stopBefore); stop != nil {
-			r.stop = append(r.stop, stop)
+		switch opt := opt.(type) {
+		case stopBefore:
+			if opt != nil {
+				r.stop = append(r.stop, opt)
+			}
+		case followSoleOwner:
+			r.soleOwner = true
 		}
 	}
 	return r
 }
 
-func (r *Resolver) stops(group, kind string) bool {
+func (r *Resolver) usable(ctx context.Context) error {
+	switch {
+	case r == nil || r.getter == nil:
+		return fmt.Errorf("ownership: %w", invalid("the Resolver or its getter is nil"))
+	case ctx == nil:
+		return fmt.Errorf("ownership: %w", errNilContext)
+	}
+	return nil
+}
+
+func (r *Resolver) stops(kind schema.GroupKind) bool {
 	for _, stop := range r.stop {
-		if stop(schema.GroupKind{Group: group, Kind: kind}) {
+		if stop(kind) {
 			return true
 		}
 	}
-	return group == "" && kind == "Node"
+	return kind.Group == "" && sameKind(kind.Kind, "Node")
 }
 
-// Walk yields obj's owners, nearest first, reading each only when it is asked
-// for. An error is yielded last, with a zero Owner.
+// Walk yields obj's owners, nearest first. It reads each owner only when the
+// loop asks for it. If the walk fails, it yields a zero Owner with the error, and ends.
 func (r *Resolver) Walk(ctx context.Context, obj metav1.Object) iter.Seq2[Owner, error] {
 	return func(yield func(Owner, error) bool) {
 		var w walker
@@ -83,8 +114,8 @@ func (r *Resolver) Walk(ctx context.Context, obj metav1.Object) iter.Seq2[Owner,
 	}
 }
 
-// Chain returns obj's owners, nearest first. With an error it returns those
-// that it had verified.
+// Chain returns obj's owners, nearest first. If the walk fails, Chain returns
+// the owners verified so far along with the error.
 func (r *Resolver) Chain(ctx context.Context, obj metav1.Object) ([]Owner, error) {
 	var chain []Owner
 	var w walker
@@ -94,9 +125,34 @@ func (r *Resolver) Chain(ctx context.Context, obj metav1.Object) ([]Owner, error
 	return chain, w.err
 }
 
-// Topmost returns the highest owner of obj that accept accepts, or the highest
-// of all if accept is nil. With an error it returns the highest such owner that
-// it had verified, above which there may be another.
+// ChainFrom is like [Resolver.Chain] for an object that is known only by name,
+// such as a policy's target. It reads that object, and returns it followed by
+// its owners.
+//
+// The ref needs a kind and a name. Its UID may be empty, and is checked if it is
+// not. Its version may be empty unless the [Getter] needs one, as [FromReader]
+// does without a mapper. If the Resolver stops before the ref's kind, ChainFrom
+// returns [ErrHidden].
+func (r *Resolver) ChainFrom(ctx context.Context, ref Ref) ([]Owner, error) {
+	if err := r.usable(ctx); err != nil {
+		return nil, err
+	}
+	ref.Kind = currentKind(ref.Kind)
+	if err := r.checkTarget(ref.id()); err != nil {
+		return nil, err
+	}
+	obj, err := getExact(ctx, r.getter, &ref)
+	if err != nil {
+		return nil, fmt.Errorf("ownership: %s: %w", ref.id(), err)
+	}
+	ref.learnFrom(obj)
+	owners, err := r.Chain(ctx, obj)
+	return append([]Owner{{ID: ref.id(), Object: obj}}, owners...), err
+}
+
+// Topmost returns the highest owner of obj for which accept returns true. A nil
+// accept accepts every owner. If the walk fails, Topmost returns the highest
+// accepted owner so far along with the error; there may be another above it.
 func (r *Resolver) Topmost(ctx context.Context, obj metav1.Object, accept func(Owner) bool) (top Owner, found bool, err error) {
 	var w walker
 	for w.init(ctx, r, obj); w.next(); {
@@ -107,30 +163,47 @@ func (r *Resolver) Topmost(ctx context.Context, obj metav1.Object, accept func(O
 	return top, found, w.err
 }
 
-// Matches reports whether target is among obj's owners, and reads nothing above it.
+// Matches reports whether target is in obj's chain. It reads nothing above the
+// target. Like the garbage collector, it takes a kind that is written all in
+// lower case to be the same kind.
 //
-// A target's namespace confines it to objects in that namespace, and does not
-// keep it from matching a cluster-scoped owner. A target of a kind that the
-// Resolver stops before is [ErrHidden].
+// A target with a namespace matches only objects in that namespace, though the
+// owner that it names may be cluster-scoped. A target without a namespace
+// matches only a cluster-scoped owner. If the Resolver stops before the target's
+// kind, Matches returns [ErrHidden].
 func (r *Resolver) Matches(ctx context.Context, obj metav1.Object, target names.ID) (bool, error) {
 	var w walker
-	switch w.init(ctx, r, obj); {
-	case w.err != nil:
+	if w.init(ctx, r, obj); w.err != nil {
 		return false, w.err
-	case target.Kind == "" || target.Name == "":
-		return false, fmt.Errorf("ownership: %w", invalid("target %s needs a kind and a name", target))
-	case r.stops(target.Group, target.Kind):
-		return false, errHidden(target)
-	case target.Namespace != "" && target.Namespace != w.ref.Namespace:
+	}
+	if err := r.checkTarget(target); err != nil {
+		return false, err
+	}
+	namespaced := target.Namespace != ""
+	if namespaced && target.Namespace != obj.GetNamespace() {
 		return false, nil
 	}
 	for w.next() {
-		if o := &w.ref; o.Name == target.Name && o.Kind.Kind == target.Kind && o.Kind.Group == target.Group &&
-			(o.Namespace == "" || target.Namespace != "") {
+		inReach := namespaced || w.ref.Namespace == ""
+		if inReach && w.isAt(target) {
 			return true, nil
 		}
 	}
+	if w.hidden && w.isAt(target) { // under another spelling of its kind
+		return false, errHidden(target)
+	}
 	return false, w.err
+}
+
+// checkTarget refuses a target that no walk could reach.
+func (r *Resolver) checkTarget(target names.ID) error {
+	switch {
+	case target.Kind == "" || target.Name == "":
+		return fmt.Errorf("ownership: %w", invalid("target %s needs a kind and a name", target))
+	case r.stops(target.GroupKind()):
+		return errHidden(target)
+	}
+	return nil
 }
 
 func errHidden(target names.ID) error {

@@ -3,8 +3,6 @@ package ownership_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -13,63 +11,38 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"pgregory.net/rapid"
 
-	"github.com/kinship/kinship/internal/gen"
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"
 	"github.com/kinship/kinship/ownership/ownershiptest"
 )
 
-func TestMain(m *testing.M) { gen.Main(m) }
-
-var (
-	replicaSet = names.MustParseID("ReplicaSet.apps/shop/web-1")
-	deployment = names.MustParseID("Deployment.apps/shop/web")
-	app        = names.MustParseID("App.example.com/shop/store")
-	fleet      = names.MustParseID("Fleet.example.com/all")
-	yes, no    = true, false
-)
-
-func idsOf(chain []ownership.Owner) (ids []names.ID) {
-	for _, o := range chain {
-		ids = append(ids, o.ID)
-	}
-	return ids
-}
-
-func in(namespace string, id names.ID) names.ID {
-	id.Namespace = namespace
-	return id
-}
-
 func TestMatchesGoesByOwnersAndReadsNoFurther(t *testing.T) {
-	kruise := deployment
-	kruise.Group = "apps.kruise.io"
-	for _, c := range []struct {
+	for name, c := range map[string]struct {
 		target  names.ID
 		matches bool
 		reads   int
 	}{
-		{replicaSet, true, 1},
-		{deployment, true, 2},
-		{app, true, 3},
-		{fleet, true, 4},
-		{in("shop", fleet), true, 4},
-		{in("other", fleet), false, 0},
-		{in("other", deployment), false, 0},
-		{in("", deployment), false, 4},
-		{kruise, false, 4},
-		{names.MustParseID("StatefulSet.apps/shop/web"), false, 4},
+		"the controller":                     {replicaSet, true, 1},
+		"its controller":                     {deployment, true, 2},
+		"a custom resource above":            {app, true, 3},
+		"a cluster-scoped owner":             {fleet, true, 4},
+		"the same, from the pod's namespace": {in("shop", fleet), true, 4},
+		"the same, from another namespace":   {in("other", fleet), false, 0},
+		"a namesake in another namespace":    {in("other", deployment), false, 0},
+		"a cluster-scoped namesake":          {in("", deployment), false, 4},
+		"a namesake in another group":        {names.MustParseID("Deployment.apps.kruise.io/shop/web"), false, 4},
+		"a namesake of another kind":         {names.MustParseID("StatefulSet.apps/shop/web"), false, 4},
 	} {
-		cluster := ownershiptest.New()
-		pod := cluster.Pod("shop", "", replicaSet, deployment, app, fleet)
-		pod.UID = "" // as at admission
-		matches, err := ownership.NewResolver(cluster).Matches(t.Context(), pod, c.target)
-		require.NoError(t, err)
-		assert.Equal(t, c.matches, matches, c.target)
-		assert.Equal(t, c.reads, cluster.Reads(), c.target)
+		t.Run(name, func(t *testing.T) {
+			cluster := ownershiptest.New()
+			pod := cluster.Pod("shop", "", replicaSet, deployment, app, fleet)
+			pod.UID = "" // as at admission
+			matches, err := ownership.NewResolver(cluster).Matches(t.Context(), pod, c.target)
+			require.NoError(t, err)
+			assert.Equal(t, c.matches, matches)
+			assert.Equal(t, c.reads, cluster.Reads())
+		})
 	}
 }
 
@@ -87,31 +60,36 @@ func TestAnObjectWithoutAControllerIsAPlainNo(t *testing.T) {
 	assert.Zero(t, cluster.Reads())
 }
 
-func TestAFailureAboveTheTargetLosesNoMatchAndBelowItIsNoNo(t *testing.T) {
-	for want, fail := range map[error]func(*ownershiptest.Cluster){
-		ownership.ErrMissing:  func(c *ownershiptest.Cluster) { c.Delete(app) },
-		ownership.ErrReplaced: func(c *ownershiptest.Cluster) { c.Recreate(app) },
-		nil:                   func(c *ownershiptest.Cluster) { c.Forbid(app) },
+func TestAFailedReadMattersOnlyUpToTheTarget(t *testing.T) {
+	for name, c := range map[string]struct {
+		fail func(*ownershiptest.Cluster)
+		want error
+	}{
+		"deleted":    {func(c *ownershiptest.Cluster) { c.Delete(app) }, ownership.ErrMissing},
+		"re-created": {func(c *ownershiptest.Cluster) { c.Recreate(app) }, ownership.ErrReplaced},
+		"forbidden":  {func(c *ownershiptest.Cluster) { c.Forbid(app) }, nil},
 	} {
-		cluster := ownershiptest.New()
-		pod, r := cluster.Pod("shop", "p", replicaSet, deployment, app), ownership.NewResolver(cluster)
-		fail(cluster)
-		matches, err := r.Matches(t.Context(), pod, deployment)
-		require.NoError(t, err)
-		assert.True(t, matches)
+		t.Run(name, func(t *testing.T) {
+			cluster := ownershiptest.New()
+			pod, r := cluster.Pod("shop", "p", replicaSet, deployment, app), ownership.NewResolver(cluster)
+			c.fail(cluster)
+			matches, err := r.Matches(t.Context(), pod, deployment)
+			require.NoError(t, err)
+			assert.True(t, matches)
 
-		matches, err = r.Matches(t.Context(), pod, app)
-		assert.False(t, matches)
-		require.ErrorContains(t, err, `owner App.example.com/shop/store of "shop/web"`)
-		for _, sentinel := range []error{ownership.ErrMissing, ownership.ErrReplaced} {
-			assert.Equal(t, errors.Is(want, sentinel), errors.Is(err, sentinel))
-		}
-		assert.Equal(t, want == nil, apierrors.IsForbidden(err))
+			matches, err = r.Matches(t.Context(), pod, app)
+			assert.False(t, matches)
+			require.ErrorContains(t, err, `owner App.example.com/shop/store of "shop/web"`)
+			for _, sentinel := range []error{ownership.ErrMissing, ownership.ErrReplaced} {
+				assert.Equal(t, errors.Is(c.want, sentinel), errors.Is(err, sentinel))
+			}
+			assert.Equal(t, c.want == nil, apierrors.IsForbidden(err))
 
-		top, found, err := r.Topmost(t.Context(), pod, nil)
-		assert.Error(t, err)
-		assert.True(t, found)
-		assert.Equal(t, deployment, top.ID)
+			top, found, err := r.Topmost(t.Context(), pod, nil)
+			assert.Error(t, err)
+			assert.True(t, found)
+			assert.Equal(t, deployment, top.ID)
+		})
 	}
 }
 
@@ -153,7 +131,7 @@ func TestStopBeforeHidesAKind(t *testing.T) {
 	r := ownership.NewResolver(cluster, nil, ownership.StopBefore(nil), ownership.StopBefore(func(k schema.GroupKind) bool { return k.Group != "apps" }))
 	chain, err := r.Chain(t.Context(), pod)
 	require.NoError(t, err)
-	assert.Equal(t, []names.ID{replicaSet, deployment}, idsOf(chain))
+	requireSame(t, []names.ID{replicaSet, deployment}, idsOf(chain))
 	assert.Equal(t, 2, cluster.Reads())
 	_, err = r.Matches(t.Context(), pod, app)
 	assert.ErrorIs(t, err, ownership.ErrHidden)
@@ -174,7 +152,7 @@ func TestAChainIsAtMost64Long(t *testing.T) {
 		}
 		cluster := ownershiptest.New()
 		chain, err := ownership.NewResolver(cluster).Chain(t.Context(), cluster.Pod("shop", "p", owners...))
-		assert.ErrorIs(t, err, want)
+		assert.ErrorIs(t, err, want, "length %d", length)
 		assert.Len(t, chain, 64)
 		assert.Equal(t, 64, cluster.Reads())
 	}
@@ -191,92 +169,66 @@ func TestVersionsAndOldSpellingsOfARefDoNotMatter(t *testing.T) {
 	}
 }
 
-func TestBadInputIsAnErrorAndNoNo(t *testing.T) {
+func TestBadInputIsAnErrorRatherThanANo(t *testing.T) {
 	cluster := ownershiptest.New()
 	pod, r := cluster.Pod("shop", "p", deployment), ownership.NewResolver(cluster)
 	noUID, two := pod.DeepCopy(), pod.DeepCopy()
 	noUID.OwnerReferences[0].UID = ""
 	two.OwnerReferences = append(two.OwnerReferences, cluster.Pod("shop", "q", app).OwnerReferences...)
-	for _, obj := range append(gen.Nils(), noUID, two, gen.Malformed("ownerReferences", []any{map[string]any{"controller": "true"}})) {
+	for name, obj := range map[string]metav1.Object{"a ref without a UID": noUID, "two controllers": two} {
 		_, err := r.Chain(t.Context(), obj)
-		assert.ErrorIs(t, err, ownership.ErrInvalid)
-		assert.False(t, ownership.ControlledBy(obj, &metav1.ObjectMeta{Name: "web"}))
+		assert.ErrorIs(t, err, ownership.ErrInvalid, name)
+		assert.False(t, ownership.ControlledBy(obj, &metav1.ObjectMeta{Name: "web", UID: obj.GetOwnerReferences()[0].UID}), name)
 	}
-	returning := func(obj metav1.Object) *ownership.Resolver {
-		return ownership.NewResolver(ownership.GetterFunc(func(context.Context, ownership.Ref) (metav1.Object, error) { return obj, nil }))
-	}
-	for _, r := range []*ownership.Resolver{nil, {}, ownership.NewResolver(nil), returning(nil), returning(&metav1.ObjectMeta{})} {
+	for name, r := range map[string]*ownership.Resolver{
+		"nil":                    nil,
+		"zero":                   {},
+		"no getter":              ownership.NewResolver(nil),
+		"an owner without a UID": ownership.NewResolver(returning(&metav1.ObjectMeta{})),
+	} {
 		_, err := r.Matches(t.Context(), pod, deployment)
-		assert.ErrorIs(t, err, ownership.ErrInvalid)
+		assert.ErrorIs(t, err, ownership.ErrInvalid, name)
+		_, err = r.ChainFrom(t.Context(), ownership.Ref{Kind: kind, Name: "web", UID: "web"})
+		assert.ErrorIs(t, err, ownership.ErrInvalid, name)
 	}
 	_, err := r.Matches(t.Context(), pod, names.ID{})
 	assert.ErrorIs(t, err, ownership.ErrInvalid)
 	_, err = r.Chain(nil, pod) //nolint:staticcheck // the nil context is under test
 	assert.ErrorIs(t, err, ownership.ErrInvalid)
-	_, err = returning(&metav1.ObjectMeta{Namespace: "other", UID: pod.OwnerReferences[0].UID}).Chain(t.Context(), pod)
+	_, err = ownership.NewResolver(returning(&metav1.ObjectMeta{Namespace: "other", UID: pod.OwnerReferences[0].UID})).Chain(t.Context(), pod)
 	assert.ErrorIs(t, err, ownership.ErrScope)
 }
 
-func TestResolverAgreesWithANaiveModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var ids []names.ID
-		for _, group := range []string{"a.example", "b.example"} {
-			for _, name := range []string{"x", "y"} {
-				ids = append(ids, names.ID{Group: group, Kind: "Local", Namespace: "ns", Name: name})
-			}
-			ids = append(ids, names.ID{Group: group, Kind: "Global", Name: "x"})
-		}
-		type node struct {
-			owner          int // -1: none
-			stale, missing bool
-		}
-		rarely := rapid.SampledFrom([]bool{false, false, false, false, false, false, false, true})
-		nodes, objs := make([]node, len(ids)), make([]metav1.Object, len(ids))
-		cluster, asUnstructured := ownershiptest.New(), rapid.Bool().Draw(t, "unstructured")
-		for i, id := range ids {
-			n := node{rapid.IntRange(0, len(ids)).Draw(t, "owner") - 1, rarely.Draw(t, "stale"), rarely.Draw(t, "missing")}
-			obj := &metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name, UID: types.UID(strconv.Itoa(i))}
-			obj.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Bystander", Name: "b", UID: "b"}}
-			if n.owner >= 0 {
-				owner, uid := ids[n.owner], strconv.Itoa(n.owner)
-				if n.stale {
-					uid += "-old"
-				}
-				obj.OwnerReferences = append(obj.OwnerReferences, metav1.OwnerReference{
-					APIVersion: fmt.Sprintf("%s/v%d", owner.Group, i), Kind: owner.Kind, Name: owner.Name, UID: types.UID(uid), Controller: &yes,
-				})
-			}
-			if nodes[i], objs[i] = n, obj; asUnstructured {
-				objs[i] = gen.Unstructured(obj)
-			}
-			if !n.missing {
-				cluster.Add(id.GroupKind(), objs[i])
-			}
-		}
+func TestChainFromReadsTheObjectAndThenItsOwners(t *testing.T) {
+	cluster := ownershiptest.New()
+	uid := cluster.Pod("shop", "p", deployment, app, fleet).OwnerReferences[0].UID
+	r := ownership.NewResolver(cluster)
+	for name, c := range map[string]struct {
+		ref  ownership.Ref
+		want []names.ID
+		err  error
+	}{
+		"by name":                          {refTo(deployment, ""), []names.ID{deployment, app, fleet}, nil},
+		"by UID":                           {ownership.Ref{Kind: kind, Namespace: "shop", Name: "web", UID: uid}, []names.ID{deployment, app, fleet}, nil},
+		"in a retired group":               {refTo(names.MustParseID("Deployment.extensions/shop/web"), "v1beta1"), []names.ID{deployment, app, fleet}, nil},
+		"cluster-scoped, from a namespace": {refTo(in("shop", fleet), "v1"), []names.ID{fleet}, nil},
+		"another UID":                      {ownership.Ref{Kind: kind, Namespace: "shop", Name: "web", UID: "old"}, nil, ownership.ErrReplaced},
+		"absent":                           {refTo(replicaSet, "v1"), nil, ownership.ErrMissing},
+		"a Node":                           {refTo(names.MustParseID("Node/node-1"), "v1"), nil, ownership.ErrHidden},
+		"no name":                          {ownership.Ref{Kind: kind}, nil, ownership.ErrInvalid},
+	} {
+		t.Run(name, func(t *testing.T) {
+			chain, err := r.ChainFrom(t.Context(), c.ref)
+			require.ErrorIs(t, err, c.err)
+			requireSame(t, c.want, idsOf(chain))
+		})
+	}
+}
 
-		var want []names.ID
-		var wantErr error
-		for at := 0; wantErr == nil && nodes[at].owner >= 0; at = nodes[at].owner {
-			switch next := nodes[at].owner; {
-			case !nodes[at].stale && (next == 0 || slices.Contains(want, ids[next])):
-				wantErr = ownership.ErrCycle
-			case nodes[next].missing, ids[at].Namespace == "" && ids[next].Namespace != "":
-				wantErr = ownership.ErrMissing
-			case nodes[at].stale:
-				wantErr = ownership.ErrReplaced
-			default:
-				want = append(want, ids[next])
-			}
-		}
-
-		r := ownership.NewResolver(cluster)
-		chain, err := r.Chain(context.Background(), objs[0])
-		require.ErrorIs(t, err, wantErr)
-		require.Equal(t, want, idsOf(chain))
-		for _, target := range ids {
-			matches, err := r.Matches(context.Background(), objs[0], target)
-			require.Equal(t, slices.Contains(want, target), matches)
-			require.Equal(t, !matches && wantErr != nil, err != nil)
-		}
-	})
+func TestAWalkOfTypedObjectsAllocatesOnlyInItsGetter(t *testing.T) {
+	ctx, pod := t.Context(), stored(ref("web", "web-2", &yes, nil))
+	r := ownership.NewResolver(ownership.ByKind(map[schema.GroupKind]ownership.Getter{kind.GroupKind(): returning(owner)}))
+	var matches bool
+	assert.Zero(t, testing.AllocsPerRun(10, func() { matches, _ = r.Matches(ctx, pod, deployment) }))
+	assert.True(t, matches)
 }

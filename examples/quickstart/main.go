@@ -23,7 +23,7 @@ var (
 )
 
 func main() {
-	// A Deployment that Helm installed, and that a backup controller holds.
+	// A Deployment that Helm installed. A backup controller has put a finalizer on it.
 	id := names.MustParseID("Deployment.apps/shop/web-2.1")
 	web := &metav1.ObjectMeta{
 		Namespace: id.Namespace, Name: id.Name,
@@ -35,11 +35,11 @@ func main() {
 	must(finalizer.Add(web))
 	fmt.Println("finalizers:", web.Finalizers, "- write again:", must(finalizer.Add(web)))
 
-	// names: a Service's name can't hold the dot, and must not collide with web-2-1's.
+	// names: a Service's name can't have a dot. The digest keeps it apart from the Service of a Deployment "web-2-1".
 	child := &metav1.ObjectMeta{Namespace: "monitoring", Name: must(names.Service.Child(id, "metrics"))}
 	fmt.Println("names:     ", child.Name)
 
-	// labels: hand down the parent's labels, but not Helm's.
+	// labels: copy the parent's labels to the child, except Helm's.
 	must(tracker.Sync(child, kinlabels.Inherit(web.Labels), nil))
 	fmt.Println("labels:    ", child.Labels)
 
@@ -50,7 +50,7 @@ func main() {
 	plan := hashkey.NewPlan(marker, id, nil, []*metav1.ObjectMeta{child, copied})
 	fmt.Println("hashkey:    delete", plan.Delete[0].Name, "- leave", plan.Suspect[0].Name, "as", marker.Check(copied, id))
 
-	// ownership: a pod is the Deployment's by its chain of UIDs, whatever its labels say.
+	// ownership: a pod belongs to the Deployment if its ownerRefs lead there, whatever its labels say.
 	cluster := ownershiptest.New()
 	pod := cluster.Pod("shop", "web-2.1-6d4f-x7k2p", names.MustParseID("ReplicaSet.apps/shop/web-2.1-6d4f"), id)
 	for _, p := range []metav1.Object{pod, cluster.Pod("shop", "debug")} {

@@ -10,7 +10,7 @@ import (
 	"github.com/kinship/kinship/names"
 )
 
-// Two bindings share a hash, so each takes the other's Work for its own orphan. A Marker does not.
+// Two bindings share a hash, so each deletes the other's Work as an orphan. With a Marker, neither does.
 func Example() {
 	a := names.MustParseID("ResourceBinding.work.karmada.io/ecp-stress-test-15870/test16-4-deployment")
 	b := names.MustParseID("ResourceBinding.work.karmada.io/ecp-stress-test-22982/test23-3-configmap")
@@ -27,7 +27,7 @@ func Example() {
 	// with a Marker it is Foreign and a deletes 0
 }
 
-// v0.10.0 left the namespace out of the hash, and later releases changed it twice.
+// v0.10.0 left the namespace out of the hash, and later releases changed the hash twice.
 func ExampleRelease_ResourceBinding() {
 	marker := hashkey.MustNewMarker("example.com/binding",
 		hashkey.WithLegacy(karmada.V0_10_0.ResourceBinding()),
@@ -44,6 +44,31 @@ func ExampleRelease_ResourceBinding() {
 	// collides: true - to dev: Ours - to prod: Foreign
 	// collides: false - to dev: Ours - to prod: Foreign
 	// collides: false - to dev: Ours - to prod: Foreign
+}
+
+func ExampleResourceBindingByID() {
+	const idLabel = "resourcebinding.karmada.io/permanent-id"
+	web := names.MustParseID("ResourceBinding.work.karmada.io/dev/web")
+	cache := map[names.ID]metav1.Object{web: &metav1.ObjectMeta{Labels: map[string]string{idLabel: "0b5f"}}}
+	getBinding := func(owner names.ID) (metav1.Object, error) { return cache[owner], nil }
+
+	marker := hashkey.MustNewMarker("example.com/binding",
+		hashkey.WithLegacy(karmada.V1_5_0.ResourceBinding()),
+		hashkey.WithLegacy(karmada.V1_5_0.ClusterResourceBinding()),
+		hashkey.WithLegacy(karmada.ResourceBindingByID(getBinding)),
+		hashkey.WithLegacy(karmada.ClusterResourceBindingByID(getBinding)),
+	)
+	work := &metav1.ObjectMeta{
+		Name:        "web-5d749c666d",
+		Labels:      map[string]string{idLabel: "0b5f"},
+		Annotations: map[string]string{"resourcebinding.karmada.io/namespace": "dev", "resourcebinding.karmada.io/name": "web"},
+	}
+	fmt.Println(marker.Check(work, web))
+	delete(cache, web)
+	fmt.Println("with the binding gone:", marker.Check(work, web))
+	// Output:
+	// Ours
+	// with the binding gone: Ours
 }
 
 func ExampleRelease_WorkName() {

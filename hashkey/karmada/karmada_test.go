@@ -9,15 +9,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/hashkey/karmada"
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 )
+
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 func TestEveryVectorInEveryReleaseThatWroteIt(t *testing.T) {
 	type binding struct{ Namespace, Name string }
@@ -25,7 +29,7 @@ func TestEveryVectorInEveryReleaseThatWroteIt(t *testing.T) {
 		Variant, Kind, Namespace, Name, Key, WorkName, BindingName string
 		A, B                                                       binding
 	}
-	golden := gen.Golden[struct{ ReferenceKeys, WorkNames, BindingNames, Collisions []row }](t)
+	golden := proptest.Golden[struct{ ReferenceKeys, WorkNames, BindingNames, Collisions []row }](t)
 	releases := strings.Fields("v0.5.0 v0.6.0 v0.8.0 v0.10.0 v0.10.1 v1.4.0 v1.5.0")
 	// each checks a row from its release up to the next variant; the first variant also holds before.
 	each := func(rows []row, count int, check func(karmada.Release, row)) {
@@ -42,9 +46,13 @@ func TestEveryVectorInEveryReleaseThatWroteIt(t *testing.T) {
 			}
 		}
 	}
-	each(golden.ReferenceKeys, 129, func(r karmada.Release, v row) { assert.Equal(t, v.Key, r.ReferenceKey(v.Namespace, v.Name)) })
-	each(golden.WorkNames, 160, func(r karmada.Release, v row) { assert.Equal(t, v.WorkName, r.WorkName(v.Kind, v.Namespace, v.Name)) })
-	each(golden.BindingNames, 80, func(r karmada.Release, v row) { assert.Equal(t, v.BindingName, r.BindingName(v.Kind, v.Name)) })
+	each(golden.ReferenceKeys, 129, func(r karmada.Release, v row) { assert.Equal(t, v.Key, r.ReferenceKey(v.Namespace, v.Name), "%+v", v) })
+	each(golden.WorkNames, 160, func(r karmada.Release, v row) {
+		assert.Equal(t, v.WorkName, r.WorkName(v.Kind, v.Namespace, v.Name), "%+v", v)
+	})
+	each(golden.BindingNames, 80, func(r karmada.Release, v row) {
+		assert.Equal(t, v.BindingName, r.BindingName(v.Kind, v.Name), "%+v", v)
+	})
 	each(golden.Collisions, 60, func(r karmada.Release, v row) {
 		assert.Equal(t, v.Key, r.ReferenceKey(v.A.Namespace, v.A.Name))
 		assert.Equal(t, v.Key, r.ReferenceKey(v.B.Namespace, v.B.Name))
@@ -67,6 +75,23 @@ func (w works) list(_ context.Context, selector labels.Selector) (found []*metav
 	return found, nil
 }
 
+func (w works) get(_ context.Context, name types.NamespacedName) (*metav1.ObjectMeta, error) {
+	if work, ok := w[name.Name]; ok {
+		return work, nil
+	}
+	return nil, apierrors.NewNotFound(schema.GroupResource{Resource: "works"}, name.Name)
+}
+
+func (w works) plan(t require.TestingT, m *hashkey.Marker, owner names.ID, wanted ...string) hashkey.Plan[*metav1.ObjectMeta] {
+	var want []types.NamespacedName
+	for _, name := range wanted {
+		want = append(want, types.NamespacedName{Name: name})
+	}
+	have, err := hashkey.Gather(context.Background(), m, owner, want, w.list, w.get)
+	require.NoError(t, err)
+	return hashkey.NewPlan(m, owner, want, have)
+}
+
 func (w works) names() []string { return slices.Sorted(maps.Keys(w)) }
 
 // reconcileByHash does what Karmada did: any other Work with the binding's hash is an orphan.
@@ -81,14 +106,12 @@ func (w works) reconcileByHash(r karmada.Release, owner names.ID, want string) {
 
 // reconcile uses a Marker, and returns how many Works it created or deleted.
 func (w works) reconcile(t *testing.T, m *hashkey.Marker, owner names.ID, name string, opts ...hashkey.StampOption) int {
-	have, err := hashkey.Find(t.Context(), m, owner, w.list)
-	require.NoError(t, err)
-	plan := hashkey.NewPlan(m, owner, []types.NamespacedName{{Name: name}}, have)
+	plan := w.plan(t, m, owner, name)
 	require.Empty(t, plan.Suspect)
 	for _, n := range plan.Create {
 		w[n.Name] = &metav1.ObjectMeta{Name: n.Name}
 	}
-	_, err = m.Stamp(w[name], owner, opts...)
+	_, err := m.Stamp(w[name], owner, opts...)
 	require.NoError(t, err)
 	for _, work := range plan.Delete {
 		delete(w, work.Name)
@@ -112,14 +135,14 @@ func TestCollidingBindingsStopDeletingEachOthersWorks(t *testing.T) {
 		w := works{}
 		w.reconcileByHash(release, pair[0], "a")
 		w.reconcileByHash(release, pair[1], "b")
-		require.Equal(t, []string{"b"}, w.names())
+		proptest.Equal(t, []string{"b"}, w.names())
 		w.reconcileByHash(release, pair[0], "a")
-		require.Equal(t, []string{"a"}, w.names())
+		proptest.Equal(t, []string{"a"}, w.names())
 
 		m := markerFor(release)
 		assert.Equal(t, 1, w.reconcile(t, m, pair[1], "b"))
 		assert.Zero(t, w.reconcile(t, m, pair[0], "a")+w.reconcile(t, m, pair[1], "b"))
-		assert.Equal(t, []string{"a", "b"}, w.names())
+		proptest.Equal(t, []string{"a", "b"}, w.names())
 	}
 }
 
@@ -157,7 +180,7 @@ func TestANewWorkGetsTheLastReleasesMarksForItsScope(t *testing.T) {
 		work := &metav1.ObjectMeta{Name: "w"}
 		_, err := m.Stamp(work, owner)
 		require.NoError(t, err)
-		assert.Equal(t, map[string]string{
+		proptest.Equal(t, map[string]string{
 			prefix + ".karmada.io/key": karmada.V1_5_0.ReferenceKey(owner.Namespace, "web"), "example.com/binding": hashkey.Of(owner),
 		}, work.Labels)
 		assert.Equal(t, "web", work.Annotations[prefix+".karmada.io/name"])

@@ -48,8 +48,8 @@ func (x *exclusions) below(name string) (*exclusions, bool) {
 	return nil, false
 }
 
-// check refuses a path that no value of the type has. It goes by the type, so
-// that a mistake shows at once and not when some pointer is first set.
+// check refuses a path that no value of the type can have. It looks at the type
+// and not the value, so that a mistake shows even while a pointer on the path is nil.
 func (x *exclusions) check(t *typeInfo) error {
 	for depth := 0; t.elem != nil && t.form != formMap && depth < maxDepth; depth++ {
 		t = t.elem

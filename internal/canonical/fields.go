@@ -18,7 +18,7 @@ type field struct {
 
 type zeroer interface{ IsZero() bool }
 
-// in returns the field of the struct v, or false if it is plainly left out.
+// in returns the field of the struct v, or false if the field is left out whatever its encoding.
 func (f *field) in(v reflect.Value) (reflect.Value, bool) {
 	v = v.Field(f.index[0])
 	for _, i := range f.index[1:] {

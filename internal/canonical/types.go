@@ -34,12 +34,14 @@ const (
 type typeInfo struct {
 	form   form
 	elem   *typeInfo
-	fields []field       // sorted by name
-	opaque bool          // a struct with data and no JSON field
-	zero   func() string // the encoding of the type's zero
+	fields []field // sorted by name
+	opaque bool    // a struct with data and no JSON field
+
+	// The encoding of the type's zero value, without and with KeepNulls.
+	zero, zeroWithNulls func() string
 }
 
-// infos only remembers answers, as encoding/json does: no result depends on it.
+// infos is a cache, like encoding/json's. No result depends on what is in it.
 var infos sync.Map // reflect.Type to *typeInfo
 
 var (
@@ -74,7 +76,8 @@ func (b builder) build(t reflect.Type) *typeInfo {
 			return !f.IsExported() && !f.Anonymous
 		})
 	}
-	info.zero = sync.OnceValue(func() string { return zeroOf(t, info) })
+	info.zero = sync.OnceValue(func() string { return zeroOf(t, info, false) })
+	info.zeroWithNulls = sync.OnceValue(func() string { return zeroOf(t, info, true) })
 	return info
 }
 
@@ -120,7 +123,7 @@ func formOf(t reflect.Type) form {
 }
 
 // isBlank reports whether a struct's field with this encoding is left out.
-func (t *typeInfo) isBlank(encoded []byte) bool {
+func (t *typeInfo) isBlank(encoded []byte, keepNulls bool) bool {
 	switch t.form {
 	case formStruct, formMap:
 		return string(encoded) == emptyObject
@@ -131,14 +134,17 @@ func (t *typeInfo) isBlank(encoded []byte) bool {
 	case formPointer, formInterface:
 		return false
 	}
+	if keepNulls {
+		return string(encoded) == t.zeroWithNulls()
+	}
 	return string(encoded) == t.zero()
 }
 
 // zeroOf returns the encoding of a type's zero, or "" if its marshaler can't give one.
-func zeroOf(t reflect.Type, info *typeInfo) (zero string) {
-	// The caller never passed this value, so a marshaler's panic on it is not theirs to get.
+func zeroOf(t reflect.Type, info *typeInfo, keepNulls bool) (zero string) {
+	// The caller did not pass this value, so a marshaler's panic on it must not fail the call.
 	defer func() { _ = recover() }()
-	var e encoder
+	e := encoder{keepNulls: keepNulls}
 	if e.value(reflect.New(t).Elem(), info, nil) != nil {
 		return ""
 	}

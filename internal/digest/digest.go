@@ -22,13 +22,13 @@ const (
 	Alphabet = "abcdefghijklmnopqrstuvwxyz234567"
 	// ShortLen is the length of what AppendShort appends.
 	ShortLen = 13
-	// LongLen is the length of what PutLong writes.
+	// LongLen is the length of what AppendLong appends.
 	LongLen = 26
 )
 
 var encoding = base32.NewEncoding(Alphabet).WithPadding(base32.NoPadding)
 
-// AppendField appends s behind its length, which keeps field boundaries in the hash.
+// AppendField appends the length of s and then s, so that "ab","c" and "a","bc" hash differently.
 func AppendField(input []byte, s string) []byte {
 	return append(binary.AppendUvarint(input, uint64(len(s))), s...)
 }
@@ -46,13 +46,11 @@ func AppendFields(input []byte, fields ...string) []byte {
 func AppendShort(dst, input []byte) []byte {
 	sum := sha256.Sum256(input)
 	sum[0] &= 0x7f
-	var text [16]byte
-	encoding.Encode(text[:], sum[:10])
-	return append(dst, text[:ShortLen]...)
+	return encoding.AppendEncode(dst, sum[:10])[:len(dst)+ShortLen]
 }
 
-// PutLong writes 128 bits of the hash of input.
-func PutLong(dst *[LongLen]byte, input []byte) {
+// AppendLong appends 128 bits of the hash of input.
+func AppendLong(dst, input []byte) []byte {
 	sum := sha256.Sum256(input)
-	encoding.Encode(dst[:], sum[:16])
+	return encoding.AppendEncode(dst, sum[:16])
 }

@@ -1,5 +1,6 @@
-// Package mark recognises the values that kinship stores on objects, so that
-// hashkey and labels leave each other's alone. They are frozen: see docs/formats.md.
+// Package mark recognises the label and annotation values that kinship stores on
+// objects, so that packages hashkey and labels leave each other's values alone.
+// These values are stored in clusters and must never change: see docs/formats.md.
 package mark
 
 import (
@@ -28,10 +29,10 @@ type Type uint8
 
 // The types of value.
 const (
-	None    Type = iota // not in the reserved range
-	Stamp               // readable or not
-	Record              // readable or not
-	Garbled             // of the current version, but neither of those
+	None    Type = iota // an ordinary value, without the reserved prefix
+	Stamp               // starts like a stamp; the rest may be unreadable
+	Record              // starts like a record; the rest may be unreadable
+	Garbled             // of the current version, but neither a stamp nor a record
 	Newer               // of a version that this release doesn't know
 )
 
@@ -51,7 +52,8 @@ func TypeOf(value string) Type {
 	return Newer
 }
 
-// HasLabel reports whether a label with the annotation's key may belong to it.
+// HasLabel reports whether an annotation of this type may have a label of the
+// same key that goes with it, as a stamp does.
 func (t Type) HasLabel() bool { return t != None && t != Record }
 
 // IsKey reports whether value has the shape of an owner's key.

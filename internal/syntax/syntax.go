@@ -1,5 +1,9 @@
-// Package syntax checks Kubernetes names without regular expressions or
-// allocation, and escapes text for IDs, stamps and messages.
+// Package syntax checks Kubernetes names, label keys and label values.
+//
+// apimachinery has validators for the same things, but a frozen format depends
+// on the answers: names.Rule.Fit keeps a valid name and hashes an invalid one.
+// If an upgrade of apimachinery relaxed a rule, existing children would get new
+// names. So the rules are fixed here, and tests compare them with apimachinery's.
 package syntax
 
 import (
@@ -29,6 +33,7 @@ const (
 	MaxLabel     = 63
 )
 
+// The classes of character, as bits so that they form sets.
 const (
 	lower = 1 << iota
 	upper
@@ -41,22 +46,25 @@ const (
 	alphanumeric = lower | upper | digit
 )
 
-var classes = func() (table [256]uint8) {
-	for c := range table {
-		switch {
-		case 'a' <= c && c <= 'z':
-			table[c] = lower
-		case 'A' <= c && c <= 'Z':
-			table[c] = upper
-		case '0' <= c && c <= '9':
-			table[c] = digit
-		default:
-			table[c] = other
-		}
+func classOf(c byte) uint8 {
+	switch {
+	case 'a' <= c && c <= 'z':
+		return lower
+	case 'A' <= c && c <= 'Z':
+		return upper
+	case '0' <= c && c <= '9':
+		return digit
+	case c == '-':
+		return dash
+	case c == '.':
+		return dot
+	case c == '_':
+		return underscore
 	}
-	table['-'], table['.'], table['_'] = dash, dot, underscore
-	return table
-}()
+	return other
+}
+
+func isAlphanumeric(c byte) bool { return classOf(c)&alphanumeric != 0 }
 
 var (
 	errEmpty   = errors.New("it is empty")
@@ -68,7 +76,7 @@ var (
 	errSegment = errors.New(`it must be UTF-8 without "/" or "%", and not "." or ".."`)
 )
 
-// Check says why s is not a name of this shape with at most limit bytes.
+// Check returns an error unless s is a name of this shape with at most limit bytes.
 func (x Syntax) Check(s string, limit int) error {
 	switch {
 	case len(s) > limit:
@@ -86,9 +94,8 @@ func (x Syntax) Check(s string, limit int) error {
 
 	var seen uint8
 	for i := range len(s) {
-		seen |= classes[s[i]]
+		seen |= classOf(s[i])
 	}
-	first, last := classes[s[0]], classes[s[len(s)-1]]
 	switch {
 	case seen&^x.allowed() != 0:
 		return x.badCharacter(s)
@@ -96,14 +103,20 @@ func (x Syntax) Check(s string, limit int) error {
 		if s == "." || strings.HasPrefix(s, "..") {
 			return errDots
 		}
-	case first&alphanumeric == 0 || last&alphanumeric == 0:
+	case !isAlphanumeric(s[0]) || !isAlphanumeric(s[len(s)-1]):
 		return errEnds
-	case x == Subdomain && seen&dot != 0:
-		return checkDots(s)
-	case x == Service && first != lower:
-		return errStart
-	case x == PortName && (seen&lower == 0 || strings.Contains(s, "--")):
-		return errPort
+	case x == Subdomain:
+		if strings.Contains(s, "..") || strings.Contains(s, ".-") || strings.Contains(s, "-.") {
+			return errDot
+		}
+	case x == Service:
+		if classOf(s[0]) != lower {
+			return errStart
+		}
+	case x == PortName:
+		if seen&lower == 0 || strings.Contains(s, "--") {
+			return errPort
+		}
 	}
 	return nil
 }
@@ -121,49 +134,12 @@ func (x Syntax) allowed() uint8 {
 
 func (x Syntax) badCharacter(s string) error {
 	i := 0
-	for classes[s[i]]&x.allowed() != 0 {
+	for classOf(s[i])&x.allowed() != 0 {
 		i++
 	}
 	r, _ := utf8.DecodeRuneInString(s[i:])
-	if classes[s[i]] == upper {
+	if classOf(s[i]) == upper {
 		return fmt.Errorf("upper-case %q is not allowed", r)
 	}
 	return fmt.Errorf("%q is not allowed", r)
-}
-
-func checkDots(s string) error {
-	for i := 1; i < len(s)-1; i++ {
-		if s[i] == '.' && (classes[s[i-1]]|classes[s[i+1]])&^alphanumeric != 0 {
-			return errDot
-		}
-	}
-	return nil
-}
-
-// CheckKey says why s is not a label key, which is also a finalizer's shape.
-func CheckKey(s string) error {
-	name := s
-	if prefix, rest, ok := strings.Cut(s, "/"); ok {
-		if err := Subdomain.Check(prefix, MaxSubdomain); err != nil {
-			return fmt.Errorf("before the slash, %w", err)
-		}
-		name = rest
-	}
-	if name == "" {
-		return errors.New("its name part is empty")
-	}
-	return LabelValue.Check(name, MaxLabel)
-}
-
-// CheckAnnotationKey is CheckKey for annotations, whose prefix may have upper case.
-func CheckAnnotationKey(s string) error {
-	if CheckKey(s) == nil {
-		return nil
-	}
-	return CheckKey(strings.ToLower(s))
-}
-
-// CheckValue says why s is not a label value.
-func CheckValue(s string) error {
-	return LabelValue.Check(s, MaxLabel)
 }

@@ -7,156 +7,161 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kinship/kinship/internal/objmeta"
 	"github.com/kinship/kinship/names"
 )
 
-// SourceFor returns the source that is copied to id: the highest ancestor's
-// that reaches it. It reports false if there is none, or the type does not propagate.
+// SourceFor returns the source that should be copied to id: of the sources with
+// id's kind and name that reach id's namespace, the highest. It reports false if
+// there is none.
 func (f *Forest) SourceFor(id names.ID) (names.ID, bool) {
 	if f == nil {
 		return names.ID{}, false
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if g, n := f.lookUp(id); g != nil && g.kind.mode == Propagate {
-		if w := f.winner(g, g.atOrAbove(n.parent), n, move{}); w != nil {
-			return g.idIn(w.namespace), true
-		}
+	v := f.view(id.GroupKind())
+	if w := v.winner(v.above(id.Namespace, id.Name), id.Namespace); w != nil {
+		return v.id(w.namespace, id.Name), true
 	}
 	return names.ID{}, false
 }
 
-// CheckModes says what giving types these modes would overwrite; others keep
-// theirs. It changes nothing, and returns nil, a [*ConflictError],
-// [ErrUntracked] or [ErrInvalid].
+// CheckModes reports what would be overwritten if the given kinds had the given
+// modes. Other kinds keep their modes. It changes nothing, and returns nil, a
+// [*ConflictError], [ErrUntracked] or [ErrInvalid].
+//
+// For each kind that changes, it visits every namespace and the kind's sources.
 func (f *Forest) CheckModes(modes map[schema.GroupKind]Mode) error {
 	if f == nil {
 		return errNilForest
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	var starting []*kindState
-	var untracked, unknown []string
+	if err := f.canCheck(modes); err != nil {
+		return err
+	}
+	var conflicts []Conflict
 	for kind, mode := range modes {
-		switch k := f.kinds[kind]; {
-		case !mode.valid():
-			unknown = append(unknown, fmt.Sprintf("%v for %q", mode, kind))
-		case mode != Propagate:
-		case k == nil || k.mode == Ignore:
-			untracked = append(untracked, fmt.Sprintf("%q", kind))
-		case k.mode == Remove:
-			starting = append(starting, k)
+		before := f.view(kind)
+		after := before
+		after.mode = mode
+		if mode == before.mode || !after.copies() {
+			continue
+		}
+		for _, root := range f.tree.roots() {
+			conflicts = append(conflicts, after.overwrites(root, before.reaches)...)
 		}
 	}
-	list := func(items []string) string { slices.Sort(items); return strings.Join(items, ", ") }
-	if len(unknown) > 0 {
-		return fmt.Errorf("hierarchy: %w: %s", ErrInvalid, list(unknown))
-	}
-	if len(untracked) > 0 {
-		return fmt.Errorf("hierarchy: %s: %w", list(untracked), ErrUntracked)
-	}
-
-	var r report
-	for _, k := range starting {
-		for _, g := range k.shared {
-			all := g.where(func(span) bool { return true })
-			f.overwrites(g, nil, all, move{}, func(w *source, v placed) { r.add(g, w, v.source) })
-		}
-	}
-	return r.err()
+	return conflictError(conflicts)
 }
 
-// CheckParent says what [Forest.SetParent] would overwrite. It changes
-// nothing, and returns nil, a [*ConflictError], [ErrCycle] or [ErrInvalid].
+// canCheck refuses unknown modes, and kinds whose sources the Forest doesn't know.
+func (f *Forest) canCheck(modes map[schema.GroupKind]Mode) error {
+	var unknown, untracked []string
+	for kind, mode := range modes {
+		if !mode.valid() {
+			unknown = append(unknown, fmt.Sprintf("%v for %q", mode, kind))
+		}
+		if mode.copies() && f.modes[kind] == Ignore {
+			untracked = append(untracked, fmt.Sprintf("%q", kind))
+		}
+	}
+	slices.Sort(unknown)
+	slices.Sort(untracked)
+	if len(unknown) > 0 {
+		return fmt.Errorf("hierarchy: %w: %s", ErrInvalid, strings.Join(unknown, ", "))
+	}
+	if len(untracked) > 0 {
+		return fmt.Errorf("hierarchy: %s: %w", strings.Join(untracked, ", "), ErrUntracked)
+	}
+	return nil
+}
+
+// CheckParent reports what [Forest.SetParent] would cause to be overwritten. It
+// changes nothing, and returns nil, a [*ConflictError], [ErrCycle] or [ErrInvalid].
 //
-// Its cost follows the subtree that moves, and the sources that share a name with one in it.
+// It visits the subtree that moves, its new ancestors, and the sources in both.
 func (f *Forest) CheckParent(namespace, parent string) error {
 	if f == nil {
 		return errNilForest
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if err := f.checkLink(namespace, parent); err != nil {
+	m := move{namespace, parent}
+	if changes, err := f.checkMove(m); !changes {
 		return err
 	}
-	n, p := f.namespaces[namespace], f.orUnseen(parent)
-	if n == nil || n.parent == p {
-		return nil
-	}
+	// A source in an ancestor that the move adds reached nothing in the subtree before.
+	added := sets.New(slices.Collect(f.tree.ancestors(namespace, m))...)
+	added.Delete(slices.Collect(f.tree.ancestors(namespace, move{}))...)
 
-	var r report
-	for g, victims := range contestable(n) {
-		f.overwrites(g, g.atOrAbove(p), victims, move{n, p}, func(w *source, v placed) {
-			if stands := w.namespace.span().holds(v.enter) && f.reaches(g, w, v.namespace, move{}); !stands {
-				r.add(g, w, v.source)
-			}
-		})
+	isLeaf := len(f.tree.children[namespace]) == 0
+	var conflicts []Conflict
+	for kind := range f.modes {
+		before := f.view(kind)
+		nothingToLose := isLeaf && len(before.sources[namespace]) == 0
+		if nothingToLose || !before.copies() {
+			continue
+		}
+		after := before
+		after.move = m
+		conflicts = append(conflicts, after.overwrites(namespace, func(winner *source, to string) bool {
+			return !added.Has(winner.namespace) && before.reaches(winner, to)
+		})...)
 	}
-	return r.err()
+	return conflictError(conflicts)
 }
 
-// orUnseen returns the named namespace, a stand-in if it is unknown, or nil for "".
-func (f *Forest) orUnseen(name string) *namespace {
-	if n := f.namespaces[name]; n != nil || name == "" {
-		return n
-	}
-	return &namespace{name: name}
-}
-
-// CheckSource says what creating or changing a source would overwrite: the
-// objects below it, or obj itself if it is new and a source above reaches it.
-// It changes nothing, and returns nil, a [*ConflictError] or [ErrInvalid].
+// CheckSource reports what would be overwritten if obj were created or changed:
+// the users' objects below it, or obj itself if it is new and a source above
+// reaches it. It changes nothing, and returns nil, a [*ConflictError] or
+// [ErrInvalid]. A terminating obj has no conflicts, so the check never holds up a
+// deletion.
 //
-// A terminating obj always passes, so a check never holds up a deletion.
+// It visits the namespaces above and below obj's.
 func (f *Forest) CheckSource(kind schema.GroupKind, obj metav1.Object) error {
 	if f == nil {
 		return errNilForest
 	}
-	if err := checkSource(kind, obj); err != nil || obj.GetDeletionTimestamp() != nil {
+	if err := objmeta.Check(obj); err != nil {
+		return malformed(obj, err)
+	}
+	if err := checkIdentity(kind, obj); err != nil || obj.GetDeletionTimestamp() != nil {
 		return err
 	}
 	if _, err := objmeta.Finalizers(obj); err != nil {
-		return fmt.Errorf("hierarchy: %w: source %s: %w", ErrInvalid, objmeta.Describe(obj), err)
+		return malformed(obj, err)
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	g, n := f.lookUp(names.IDOf(kind, obj))
-	if g == nil || g.kind.mode != Propagate {
+	v := f.view(kind)
+	if !v.copies() {
 		return nil
 	}
+	namespace, name := obj.GetNamespace(), obj.GetName()
+	above, before, after := v.above(namespace, name), v.sources[namespace][name], newSource(obj)
 
-	var r report
-	above, before, after := g.atOrAbove(n.parent), n.sources[g], newSource(obj, n)
+	var conflicts []Conflict
 	if before == nil {
-		if w := f.winner(g, above, n, move{}); w != nil {
-			r.add(g, w, after)
+		if w := v.winner(above, namespace); w != nil {
+			conflicts = append(conflicts, v.conflict(name, w.namespace, namespace))
 		}
 	}
-	if after.propagates {
-		candidates := append(above, after)
-		for _, v := range g.below(n) {
-			if f.winner(g, candidates, v.namespace, move{}) == after && (before == nil || !f.reaches(g, before, v.namespace, move{})) {
-				r.add(g, after, v)
-			}
+	candidates := append(above, after)
+	for below, depth := range f.tree.subtree(namespace) {
+		if depth == 0 || v.sources[below][name] == nil || v.winner(candidates, below) != after {
+			continue
+		}
+		if before == nil || !v.reaches(before, below) {
+			conflicts = append(conflicts, v.conflict(name, namespace, below))
 		}
 	}
-	return r.err()
+	return conflictError(conflicts)
 }
 
-// checkLink refuses a parent that is the namespace itself or below it.
-func (f *Forest) checkLink(namespace, parent string) error {
-	if namespace == "" {
-		return fmt.Errorf("hierarchy: %w: the namespace is empty", ErrInvalid)
-	}
-	n, p := f.namespaces[namespace], f.namespaces[parent]
-	if namespace != parent && (n == nil || p == nil || !n.span().holds(p.enter.position())) {
-		return nil
-	}
-	path := []string{namespace}
-	for ; p != n; p = p.parent {
-		path = append(path, p.name)
-	}
-	return cycleError(append(path, namespace))
+func malformed(obj metav1.Object, cause error) error {
+	return fmt.Errorf("hierarchy: %w: source %s: %w", ErrInvalid, objmeta.Describe(obj), cause)
 }

@@ -1,15 +1,20 @@
-// Package hierarchy says whether a change to a namespace tree would overwrite a user's object.
+// Package hierarchy reports whether a change to a tree of namespaces would
+// overwrite a user's object.
 //
-// A controller that propagates objects down a tree of namespaces gives each
-// namespace the copy from its highest ancestor. If a user has an object of that
-// name there, it is lost. Three changes can bring that about: a type starts to
-// propagate, a namespace gets a new parent, or a source is created or changed.
+// It is for a controller that propagates objects: it copies an object that a
+// user created, called a source, into every namespace below the source's own.
+// If several ancestors have a source of one kind and name, the highest one wins.
+// If a user has an object of that name in a lower namespace, the copy
+// overwrites it. That is a conflict.
 //
-// A [Forest] holds the trees and the users' objects, kept current from
-// informers. A validating webhook asks it about each such change before
-// allowing it, and can return the error as its denial.
+// A [Forest] holds the trees and the sources. Informers keep it current, and a
+// validating webhook asks it about each change that can cause a conflict:
 //
-// A check reports only what the change would newly cause. A source that
-// already reaches an object is no reason to refuse anything, so existing
-// conflicts block neither unrelated changes nor their own repair.
+//   - A kind's [Mode] changes: [Forest.CheckModes], later [Forest.SetMode].
+//   - A namespace gets a new parent: [Forest.CheckParent], later [Forest.SetParent].
+//   - A source is created or changed: [Forest.CheckSource], later [Forest.SetSource].
+//
+// The webhook can return a check's error as its denial. A check reports only new
+// conflicts, so an existing conflict blocks neither unrelated changes nor its
+// own repair.
 package hierarchy

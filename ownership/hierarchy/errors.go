@@ -6,18 +6,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kinship/kinship/internal/syntax"
+	"github.com/kinship/kinship/internal/errs"
+	"github.com/kinship/kinship/internal/idtext"
+	"github.com/kinship/kinship/internal/quote"
 	"github.com/kinship/kinship/names"
 )
 
 var (
-	// ErrUntracked means a type going straight from Ignore to Propagate, so
-	// that nothing is known of its objects.
+	// ErrUntracked means that a kind would go straight from Ignore to Propagate
+	// or OptIn. Its objects are unknown, so the change can't be checked.
 	ErrUntracked = errors.New("the type is ignored, so its objects are unknown; set it to Remove first")
-	// ErrCycle means a parent that is the namespace itself or below it.
+	// ErrCycle means that the new parent is the namespace itself, or is below it.
 	ErrCycle = errors.New("the namespaces would form a cycle")
-	// ErrInvalid means a nil or malformed argument.
-	ErrInvalid = errors.New("invalid argument")
+	// ErrInvalid means that an argument is nil or malformed.
+	ErrInvalid = errs.ErrInvalid
 
 	errNilForest = fmt.Errorf("hierarchy: %w: the Forest is nil", ErrInvalid)
 )
@@ -25,14 +27,14 @@ var (
 // maxShown keeps a denial short enough to read, and to fit in a response.
 const maxShown = 20
 
-// cycleError shows a path from child to parent, without its middle if it is long.
+// cycleError shows a path from child to parent. It leaves out the middle of a long one.
 func cycleError(path []string) error {
 	hidden := len(path) - maxShown
 	if hidden > 0 {
 		path = slices.Delete(path, maxShown/2, maxShown/2+hidden)
 	}
 	for i := range path {
-		path[i] = syntax.Quote(path[i])
+		path[i] = quote.String(path[i])
 	}
 	if hidden > 0 {
 		path = slices.Insert(path, maxShown/2, fmt.Sprintf("(%d more)", hidden))
@@ -40,15 +42,15 @@ func cycleError(path []string) error {
 	return fmt.Errorf("hierarchy: %w: %s", ErrCycle, strings.Join(path, " -> "))
 }
 
-// Conflict is one source that would overwrite a user's object.
+// Conflict is a source, and the user's object that its copy would overwrite.
 type Conflict struct{ Source, Overwritten names.ID }
 
 // ConflictError lists every conflict that a change would newly cause, sorted
 // by Source and then by Overwritten.
 type ConflictError struct{ Conflicts []Conflict }
 
-// Error returns a webhook's denial: the first 20 conflicts by type, a count of
-// the rest, and the remedy.
+// Error returns a text for a webhook's denial. It lists the first 20 conflicts,
+// grouped by kind, counts the rest, and says what the user can do.
 func (e *ConflictError) Error() string {
 	if e == nil {
 		return "<nil>"
@@ -58,10 +60,10 @@ func (e *ConflictError) Error() string {
 	shown := e.Conflicts[:min(len(e.Conflicts), maxShown)]
 	for i, c := range shown {
 		if kind := c.Source.GroupKind(); i == 0 || kind != shown[i-1].Source.GroupKind() {
-			fmt.Fprintf(&b, "%s:\n", syntax.AppendEscaped(nil, kind.String()))
+			fmt.Fprintf(&b, "%s:\n", idtext.AppendEscaped(nil, kind.String()))
 		}
 		fmt.Fprintf(&b, "  %s in namespace %s would overwrite the one in %s\n",
-			syntax.Quote(c.Source.Name), syntax.Quote(c.Source.Namespace), syntax.Quote(c.Overwritten.Namespace))
+			quote.String(c.Source.Name), quote.String(c.Source.Namespace), quote.String(c.Overwritten.Namespace))
 	}
 	if rest := len(e.Conflicts) - len(shown); rest > 0 {
 		fmt.Fprintf(&b, "and %d more\n", rest)
@@ -70,37 +72,16 @@ func (e *ConflictError) Error() string {
 	return b.String()
 }
 
-// report collects a check's conflicts.
-type report []overwrite
-
-type overwrite struct {
-	group          *group
-	source, victim *namespace
-}
-
-func (r *report) add(g *group, winner, victim *source) {
-	*r = append(grown(*r), overwrite{g, winner.namespace, victim.namespace})
-}
-
-func (r *report) err() error {
-	if len(*r) == 0 {
+// conflictError returns a [*ConflictError], or nil if there are no conflicts.
+func conflictError(conflicts []Conflict) error {
+	if len(conflicts) == 0 {
 		return nil
 	}
-	// Sorted while they are small: this is the order of ID.Compare.
-	slices.SortFunc(*r, func(a, b overwrite) int {
-		switch {
-		case a.group.kind != b.group.kind:
-			return a.group.idIn(a.source).Compare(b.group.idIn(b.source))
-		case a.source != b.source:
-			return strings.Compare(a.source.name, b.source.name)
-		case a.group != b.group:
-			return strings.Compare(a.group.name, b.group.name)
+	slices.SortFunc(conflicts, func(a, b Conflict) int {
+		if a.Source != b.Source {
+			return a.Source.Compare(b.Source)
 		}
-		return strings.Compare(a.victim.name, b.victim.name)
+		return a.Overwritten.Compare(b.Overwritten)
 	})
-	conflicts := make([]Conflict, len(*r))
-	for i, o := range *r {
-		conflicts[i] = Conflict{Source: o.group.idIn(o.source), Overwritten: o.group.idIn(o.victim)}
-	}
 	return &ConflictError{conflicts}
 }

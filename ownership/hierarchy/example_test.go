@@ -73,21 +73,21 @@ func ExampleWithFilter_selector() {
 	// service gets a copy: true
 }
 
-// Only sources that ask for it are propagated.
+// Under OptIn, only sources that ask for it are copied. Under Propagate, all are.
 func ExampleWithFilter_optIn() {
-	forest := hierarchy.New(hierarchy.WithFilter(func(_ schema.GroupKind, source metav1.Object, _ hierarchy.Destination) bool {
-		return source.GetAnnotations()["example.com/propagate"] == "true"
+	forest := hierarchy.New(hierarchy.WithFilter(func(_ schema.GroupKind, source metav1.Object, to hierarchy.Destination) bool {
+		return to.Mode() == hierarchy.Propagate || source.GetAnnotations()["example.com/propagate"] == "true"
 	}))
 	secret := schema.GroupKind{Kind: "Secret"}
 	_ = forest.SetParent("team", "org")
-	forest.SetMode(secret, hierarchy.Propagate)
+	forest.SetMode(secret, hierarchy.OptIn)
 	forest.SetSource(secret, &metav1.ObjectMeta{Namespace: "team", Name: "tls"})
+	forest.SetSource(secret, &metav1.ObjectMeta{Namespace: "org", Name: "tls"})
 
-	source := &metav1.ObjectMeta{Namespace: "org", Name: "tls"}
-	fmt.Println("denied:", forest.CheckSource(secret, source) != nil)
-	source.Annotations = map[string]string{"example.com/propagate": "true"}
-	fmt.Println("denied:", forest.CheckSource(secret, source) != nil)
+	asks := &metav1.ObjectMeta{Namespace: "org", Name: "tls", Annotations: map[string]string{"example.com/propagate": "true"}}
+	fmt.Println("opting in is denied:", forest.CheckSource(secret, asks) != nil)
+	fmt.Println("Propagate is denied:", forest.CheckModes(map[schema.GroupKind]hierarchy.Mode{secret: hierarchy.Propagate}) != nil)
 	// Output:
-	// denied: false
-	// denied: true
+	// opting in is denied: true
+	// Propagate is denied: true
 }

@@ -14,55 +14,41 @@ type filter func(kind schema.GroupKind, source metav1.Object, to Destination) bo
 
 func (filter) option() {}
 
-// WithFilter adds the caller's exceptions: a source is copied to a namespace
-// below it only if reaches returns true. It is asked about each destination on
-// its own, so excluding a namespace does not shield those below it. Several
-// filters must all agree.
+// WithFilter limits where sources go: a source is copied to a namespace below it
+// only if reaches returns true. If there are several filters, all must return
+// true. Each destination is decided separately, so excluding a namespace does not
+// exclude the namespaces below it.
 //
-// The Forest is locked during the call, so reaches must not call it.
+// A filter is called for kinds in [Propagate] and in [OptIn]. It should read the
+// mode from [Destination.Mode] and the tree from [Destination.Ancestors], which
+// show the change being checked. No check covers a change to anything else that
+// a filter reads, such as a namespace's labels.
+//
+// The Forest is locked during the call, so reaches must not call its methods.
 func WithFilter(reaches func(kind schema.GroupKind, source metav1.Object, to Destination) bool) Option {
 	return filter(reaches)
 }
 
-// Destination is a namespace that a filter is asked about. A check asks about
-// it as it would stand after the change, and, to see whether a conflict is new,
-// as it stands now.
+// Destination is a namespace that a filter is asked about. A check may ask twice:
+// about the namespace as it would be after the change, and, to see whether a
+// conflict is new, about the namespace as it is now.
 type Destination struct {
 	Namespace string
 
-	at   *namespace
+	tree *tree
 	move move
+	mode Mode
 }
 
-// move is a change of parent that a check supposes. The zero move is none.
-type move struct{ namespace, parent *namespace }
+// Mode returns the mode that the source's kind has in the state being asked
+// about. During a filter's call it is [Propagate] or [OptIn].
+func (d Destination) Mode() Mode { return d.mode }
 
 // Ancestors yields the namespaces above d, nearest first. Use it only during
 // the filter's call.
 func (d Destination) Ancestors() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for n := d.at; n != nil; {
-			if n == d.move.namespace {
-				n = d.move.parent
-			} else {
-				n = n.parent
-			}
-			if n != nil && !yield(n.name) {
-				return
-			}
-		}
+	if d.tree == nil {
+		return func(func(string) bool) {}
 	}
-}
-
-// reaches reports whether s would be copied to a namespace below it.
-func (f *Forest) reaches(g *group, s *source, to *namespace, supposed move) bool {
-	if !s.propagates {
-		return false
-	}
-	for _, reaches := range f.filters {
-		if !reaches(g.kind.kind, s.obj, Destination{to.name, to, supposed}) {
-			return false
-		}
-	}
-	return true
+	return d.tree.ancestors(d.Namespace, d.move)
 }

@@ -2,6 +2,8 @@ package hierarchy_test
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,17 +11,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kinship/kinship/internal/gen"
+	"github.com/kinship/kinship/internal/testing/proptest"
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership/hierarchy"
 )
 
-func TestMain(m *testing.M) { gen.Main(m) }
+func TestMain(m *testing.M) { proptest.Main(m) }
 
 var (
 	secret  = schema.GroupKind{Kind: "Secret"}
@@ -27,6 +30,13 @@ var (
 	deleted = &metav1.Time{Time: time.Unix(1e9, 0)}
 	both    = map[schema.GroupKind]hierarchy.Mode{secret: hierarchy.Propagate, role: hierarchy.Propagate}
 )
+
+func equal[T any](t *testing.T, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
 
 func object(namespace, name string) *metav1.ObjectMeta {
 	return &metav1.ObjectMeta{Namespace: namespace, Name: name}
@@ -64,7 +74,7 @@ func pairs(t *testing.T, err error) (all []string) {
 
 var three = []string{"root", "middle", "leaf"}
 
-func TestTheDenialCoversEveryTypeAndIsCapped(t *testing.T) {
+func TestTheDenialCoversEveryKindAndIsCapped(t *testing.T) {
 	f := chain(t, hierarchy.Remove, three)
 	for _, namespace := range []string{"root", "leaf"} {
 		f.SetSource(secret, object(namespace, "tls"))
@@ -95,15 +105,15 @@ func TestTheFilterIsAskedAboutEachRealDestination(t *testing.T) {
 
 	f := chain(t, hierarchy.Remove, three, skipMiddle)
 	addSecrets(f, three...)
-	assert.Equal(t, want, pairs(t, f.CheckModes(both)))
+	equal(t, want, pairs(t, f.CheckModes(both)))
 
 	f = chain(t, hierarchy.Propagate, three[1:], skipMiddle)
 	addSecrets(f, three...)
-	assert.Equal(t, want, pairs(t, f.CheckParent("middle", "root")))
+	equal(t, want, pairs(t, f.CheckParent("middle", "root")))
 
 	f = chain(t, hierarchy.Propagate, three, skipMiddle, nil, hierarchy.WithFilter(nil))
 	addSecrets(f, three[1:]...)
-	assert.Equal(t, want, pairs(t, f.CheckSource(secret, object("root", "x"))))
+	equal(t, want, pairs(t, f.CheckSource(secret, object("root", "x"))))
 }
 
 func TestAFilterSeesTheAncestorsAfterTheChange(t *testing.T) {
@@ -117,7 +127,7 @@ func TestAFilterSeesTheAncestorsAfterTheChange(t *testing.T) {
 	}))
 	addSecrets(f, "middle", "leaf")
 	assert.NoError(t, f.CheckParent("middle", "unseen"))
-	assert.Equal(t, [][]string{{"middle", "unseen"}, {"middle", "root"}}, seen)
+	equal(t, [][]string{{"middle", "unseen"}, {"middle", "root"}}, seen)
 	assert.Empty(t, slices.Collect(hierarchy.Destination{}.Ancestors()))
 }
 
@@ -127,11 +137,11 @@ func TestASourceWithFinalizersOverwritesNothingAndTheNextIsBlamed(t *testing.T) 
 	f := chain(t, hierarchy.Remove, three)
 	addSecrets(f, "middle", "leaf")
 	f.SetSource(secret, held)
-	assert.Equal(t, []string{"middle>leaf"}, pairs(t, f.CheckModes(both)))
+	equal(t, []string{"middle>leaf"}, pairs(t, f.CheckModes(both)))
 
 	f.SetMode(secret, hierarchy.Propagate)
-	assert.NoError(t, f.CheckSource(secret, gen.Unstructured(held)))
-	assert.Equal(t, []string{"root>leaf", "root>middle"}, pairs(t, f.CheckSource(secret, object("root", "x"))))
+	assert.NoError(t, f.CheckSource(secret, proptest.Unstructured(held)))
+	equal(t, []string{"root>leaf", "root>middle"}, pairs(t, f.CheckSource(secret, object("root", "x"))))
 	held = held.DeepCopy()
 	held.Finalizers, held.DeletionTimestamp = nil, deleted
 	assert.NoError(t, f.CheckSource(secret, held), "removing the last finalizer completes a deletion")
@@ -161,7 +171,7 @@ func TestAChainTenThousandDeep(t *testing.T) {
 	f.SetMode(role, hierarchy.Propagate)
 	f.SetSource(role, object("n0000", "r"))
 	f.SetSource(role, object("n5000", "r"))
-	assert.Equal(t, []string{"n0000>n9999"}, pairs(t, f.CheckSource(role, object("n9999", "r"))))
+	equal(t, []string{"n0000>n9999"}, pairs(t, f.CheckSource(role, object("n9999", "r"))))
 
 	err := f.SetParent("n0000", "n9999")
 	require.ErrorIs(t, err, hierarchy.ErrCycle)
@@ -170,7 +180,99 @@ func TestAChainTenThousandDeep(t *testing.T) {
 	f.DeleteNamespace("n0001")
 	source, _ := f.SourceFor(names.IDOf(role, object("n9999", "r")))
 	assert.Equal(t, "n5000", source.Namespace)
-	assert.Equal(t, []string{"n0000>n5000"}, pairs(t, f.CheckParent("n0002", "n0000")))
+	equal(t, []string{"n0000>n5000"}, pairs(t, f.CheckParent("n0002", "n0000")))
+}
+
+func TestAReCreatedNamespaceHasItsChildrenAgain(t *testing.T) {
+	f := chain(t, hierarchy.Propagate, three)
+	addSecrets(f, "middle", "leaf")
+	f.DeleteNamespace("middle")
+	assert.NoError(t, f.CheckSource(secret, object("root", "x")), "the deleted namespace has no parent and no source")
+	equal(t, []string{"middle>leaf"}, pairs(t, f.CheckSource(secret, object("middle", "x"))))
+
+	addSecrets(f, "root")
+	equal(t, []string{"root>leaf"}, pairs(t, f.CheckParent("middle", "root")))
+	assert.ErrorIs(t, f.CheckParent("middle", "leaf"), hierarchy.ErrCycle)
+}
+
+func TestIgnoreForgetsSourcesWhateverTheModeWas(t *testing.T) {
+	for _, was := range []hierarchy.Mode{hierarchy.Ignore, hierarchy.Remove, hierarchy.Propagate, hierarchy.OptIn} {
+		t.Run(was.String(), func(t *testing.T) {
+			f := chain(t, was, three)
+			addSecrets(f, three...)
+			f.SetMode(secret, hierarchy.Ignore)
+			f.SetMode(secret, hierarchy.Remove)
+			assert.NoError(t, f.CheckModes(map[schema.GroupKind]hierarchy.Mode{secret: hierarchy.Propagate}))
+		})
+	}
+}
+
+func TestSourcesMayArriveBeforeTheirMode(t *testing.T) {
+	f := chain(t, hierarchy.Ignore, three)
+	addSecrets(f, "root", "leaf")
+	f.SetMode(secret, hierarchy.Remove)
+	equal(t, []string{"root>leaf"}, pairs(t, f.CheckModes(map[schema.GroupKind]hierarchy.Mode{secret: hierarchy.Propagate})))
+}
+
+func TestAChangeOfModeReportsWhatItNewlyOverwrites(t *testing.T) {
+	onlyLeafOptsIn := hierarchy.WithFilter(func(_ schema.GroupKind, _ metav1.Object, to hierarchy.Destination) bool {
+		return to.Mode() == hierarchy.Propagate || to.Namespace == "leaf"
+	})
+	for name, c := range map[string]struct {
+		from, to hierarchy.Mode
+		filter   hierarchy.Option
+		want     []string
+	}{
+		"Remove to OptIn":               {hierarchy.Remove, hierarchy.OptIn, onlyLeafOptsIn, []string{"root>leaf"}},
+		"OptIn to Propagate":            {hierarchy.OptIn, hierarchy.Propagate, onlyLeafOptsIn, []string{"root>middle"}},
+		"Propagate to OptIn":            {hierarchy.Propagate, hierarchy.OptIn, onlyLeafOptsIn, nil},
+		"Remove to OptIn, no filter":    {hierarchy.Remove, hierarchy.OptIn, nil, nil},
+		"OptIn to Propagate, no filter": {hierarchy.OptIn, hierarchy.Propagate, nil, []string{"root>leaf", "root>middle"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := chain(t, c.from, three, c.filter)
+			addSecrets(f, three...)
+			equal(t, c.want, pairs(t, f.CheckModes(map[schema.GroupKind]hierarchy.Mode{secret: c.to})))
+		})
+	}
+	assert.ErrorIs(t, hierarchy.New().CheckModes(map[schema.GroupKind]hierarchy.Mode{secret: hierarchy.OptIn}), hierarchy.ErrUntracked)
+}
+
+func TestOptInWithoutAFilterCopiesNothing(t *testing.T) {
+	f := chain(t, hierarchy.OptIn, three[1:])
+	addSecrets(f, "root", "leaf")
+	_, ok := f.SourceFor(names.IDOf(secret, object("leaf", "x")))
+	assert.False(t, ok)
+	assert.NoError(t, f.CheckParent("middle", "root"))
+	assert.NoError(t, f.CheckSource(secret, object("middle", "x")))
+}
+
+// Bytes allocated stand in for work, since they don't depend on the machine's load.
+func TestADeepChainCostsLittleMoreThanItsLength(t *testing.T) {
+	for name, arrange := range map[string]func([]int){
+		"top down":  slices.Sort[[]int],
+		"bottom up": func(order []int) { slices.Sort(order); slices.Reverse(order) },
+		"shuffled":  func([]int) {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			allocated := func(n int) uint64 {
+				order := rand.New(rand.NewPCG(1, 2)).Perm(n)
+				arrange(order)
+				var start, end runtime.MemStats
+				runtime.ReadMemStats(&start)
+				f := chain(t, hierarchy.Remove, nil)
+				for _, i := range order {
+					require.NoError(t, f.SetParent(strconv.Itoa(i+1), strconv.Itoa(i)))
+					addSecrets(f, strconv.Itoa(i))
+					f.SetSource(secret, object(strconv.Itoa(i), strconv.Itoa(i)))
+				}
+				require.Len(t, conflictsOf(t, f.CheckModes(both)), n-1)
+				runtime.ReadMemStats(&end)
+				return end.TotalAlloc - start.TotalAlloc
+			}
+			assert.Less(t, allocated(10_000), 20*allocated(1000))
+		})
+	}
 }
 
 func TestChecksRunBesideUpdates(t *testing.T) {
@@ -197,6 +299,20 @@ func TestChecksRunBesideUpdates(t *testing.T) {
 }
 
 func TestBadInputIsAnErrorOrIgnored(t *testing.T) {
+	bad := map[string]metav1.Object{
+		"no namespace":         object("", "x"),
+		"no name":              object("a", ""),
+		"malformed finalizers": proptest.Malformed("finalizers", "text"),
+	}
+	for _, obj := range proptest.Nils() {
+		bad[fmt.Sprintf("nil %T", obj)] = obj
+	}
+	for field, obj := range proptest.MalformedScalars() {
+		bad["malformed "+field] = obj
+	}
+	for name, obj := range proptest.WithoutMetadata() {
+		bad[name] = obj
+	}
 	for _, f := range []*hierarchy.Forest{nil, {}} {
 		f.SetMode(secret, 7)
 		f.DeleteNamespace("a")
@@ -206,11 +322,11 @@ func TestBadInputIsAnErrorOrIgnored(t *testing.T) {
 		assert.ErrorIs(t, f.SetParent("", "a"), hierarchy.ErrInvalid)
 		assert.ErrorIs(t, f.CheckParent("", "a"), hierarchy.ErrInvalid)
 		assert.ErrorIs(t, f.CheckModes(map[schema.GroupKind]hierarchy.Mode{secret: 7}), hierarchy.ErrInvalid)
-		for _, obj := range append(gen.Nils(), object("", "x"), object("a", ""), gen.Malformed("finalizers", "text")) {
+		for name, obj := range bad {
 			f.SetSource(secret, obj)
-			assert.ErrorIs(t, f.CheckSource(secret, obj), hierarchy.ErrInvalid)
+			assert.ErrorIs(t, f.CheckSource(secret, obj), hierarchy.ErrInvalid, name)
 		}
 	}
 	assert.ErrorContains(t, hierarchy.New().CheckModes(both), `"Role.rbac.authorization.k8s.io", "Secret": the type is ignored`)
-	assert.Equal(t, "Remove <nil>", fmt.Sprint(hierarchy.Remove, (*hierarchy.ConflictError)(nil)))
+	assert.Equal(t, "Remove OptIn <nil>", fmt.Sprint(hierarchy.Remove, hierarchy.OptIn, (*hierarchy.ConflictError)(nil)))
 }

@@ -1,8 +1,8 @@
-// Package ownershiptest stands in for a cluster in tests of code that walks owners.
+// Package ownershiptest provides an in-memory [ownership.Getter] for unit tests.
 //
-// A fake client assigns no UIDs and knows no scope, so a test on it can't tell
-// an owner from its re-created namesake. A [Cluster] can, and builds a pod with
-// its whole chain in one call.
+// A fake client assigns no UIDs, so a test that uses one can't tell an owner
+// from a later one of the same name. A [Cluster] assigns UIDs, builds a pod and
+// all its owners in one call, and can delete, re-create or forbid an owner.
 package ownershiptest
 
 import (
@@ -19,15 +19,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/kinship/kinship/internal/objmeta"
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"
 )
 
-// Cluster is an [ownership.Getter] over objects in memory. An object without a
-// namespace is cluster-scoped. The zero Cluster is empty, and a Cluster is safe
-// for concurrent use.
+// Cluster is an [ownership.Getter] that holds objects in memory. It treats an
+// object without a namespace as cluster-scoped. The zero Cluster is empty and
+// ready to use. A Cluster is safe for concurrent use.
 type Cluster struct {
 	mu        sync.Mutex
 	objects   map[types.NamespacedName][]*entry
@@ -41,10 +42,11 @@ type entry struct {
 	obj  metav1.Object
 }
 
-// New returns a Cluster that holds objs, as [Cluster.Add] does.
+// New returns a Cluster that holds objs. It adds each one as [Cluster.Add] does,
+// with the kind in its TypeMeta.
 //
-// An object whose TypeMeta is empty answers for any kind under its name. If
-// two kinds share a name, use Add.
+// An object with an empty TypeMeta is returned for a ref of any kind that has its
+// name. If objects of two kinds share a name, use Add instead.
 func New(objs ...metav1.Object) *Cluster {
 	c := &Cluster{}
 	for _, obj := range objs {
@@ -57,8 +59,9 @@ func New(objs ...metav1.Object) *Cluster {
 	return c
 }
 
-// Add stores obj itself, not a copy, in place of any object with its ID. If obj
-// has no UID, Add sets one. A nil obj is ignored.
+// Add stores obj, and replaces any object of the same kind, namespace and name.
+// It does not copy obj, and sets its UID if it has none. It ignores a nil obj,
+// and stores a malformed one as it is.
 func (c *Cluster) Add(kind schema.GroupKind, obj metav1.Object) {
 	if objmeta.IsNil(obj) {
 		return
@@ -69,8 +72,8 @@ func (c *Cluster) Add(kind schema.GroupKind, obj metav1.Object) {
 }
 
 func (c *Cluster) add(kind schema.GroupKind, obj metav1.Object) *entry {
-	if obj.GetUID() == "" {
-		obj.SetUID(c.newUID())
+	if obj.GetUID() == "" && objmeta.Check(obj) == nil {
+		objmeta.SetUID(obj, c.newUID())
 	}
 	if c.objects == nil {
 		c.objects = map[types.NamespacedName][]*entry{}
@@ -86,9 +89,9 @@ func (c *Cluster) newUID() types.UID {
 	return types.UID(fmt.Sprintf("ownershiptest-%d", c.uids))
 }
 
-// Pod adds and returns a pod that is controlled by the first of owners, which
-// is controlled by the second, and so on. It creates the owners that don't
-// exist yet. Naming one twice makes a cycle.
+// Pod adds a pod and returns it. The first of owners controls the pod, the second
+// controls the first, and so on. Pod creates the owners that don't exist yet. To
+// make a cycle, list an owner twice.
 func (c *Cluster) Pod(namespace, name string, owners ...names.ID) *metav1.PartialObjectMetadata {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,7 +107,7 @@ func (c *Cluster) Pod(namespace, name string, owners ...names.ID) *metav1.Partia
 			dependent.obj = clone(dependent.obj)
 		}
 		refs := slices.DeleteFunc(slices.Clone(dependent.obj.GetOwnerReferences()), func(r metav1.OwnerReference) bool {
-			return r.Controller != nil && *r.Controller
+			return ptr.Deref(r.Controller, false)
 		})
 		dependent.obj.SetOwnerReferences(append(refs, *metav1.NewControllerRef(owner.obj, id.GroupKind().WithVersion("v1"))))
 		dependent = owner
@@ -127,8 +130,8 @@ func clone(obj metav1.Object) metav1.Object {
 	return meta.AsPartialObjectMetadata(obj).DeepCopy()
 }
 
-// Delete removes an object and leaves its dependents, as before the garbage
-// collector has run. It reports whether the object was there.
+// Delete removes an object, and reports whether it existed. Its dependents stay,
+// as they do in a real cluster until the garbage collector runs.
 func (c *Cluster) Delete(id names.ID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -140,8 +143,8 @@ func (c *Cluster) Delete(id names.ID) bool {
 	return found != nil
 }
 
-// Recreate replaces an object by a copy with a new UID, so that its dependents'
-// refs are stale. It reports whether the object was there.
+// Recreate replaces an object with a copy that has a new UID, and reports whether
+// the object existed. Its dependents' refs keep the old UID.
 func (c *Cluster) Recreate(id names.ID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -163,15 +166,16 @@ func (c *Cluster) Forbid(id names.ID) {
 	c.forbidden[id] = true
 }
 
-// Reads returns how often Get has been called.
+// Reads returns the number of calls to [Cluster.Get] so far.
 func (c *Cluster) Reads() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.reads
 }
 
-// Get returns the object that ref names, in any version, or the error that a
-// server would give.
+// Get returns the object that ref names, whatever the ref's version. Otherwise it
+// returns the NotFound or Forbidden error that an API server would. Like a
+// RESTMapper, it also accepts a kind that is written all in lower case.
 func (c *Cluster) Get(_ context.Context, ref ownership.Ref) (metav1.Object, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -179,6 +183,7 @@ func (c *Cluster) Get(_ context.Context, ref ownership.Ref) (metav1.Object, erro
 	resource := schema.GroupResource{Group: ref.Kind.Group, Resource: strings.ToLower(ref.Kind.Kind)}
 	for _, namespace := range []string{ref.Namespace, ""} {
 		id := names.ID{Group: ref.Kind.Group, Kind: ref.Kind.Kind, Namespace: namespace, Name: ref.Name}
+		id = c.declared(id)
 		if c.forbidden[id] {
 			return nil, apierrors.NewForbidden(resource, ref.Name, errors.New("the test forbids it"))
 		}
@@ -189,13 +194,29 @@ func (c *Cluster) Get(_ context.Context, ref ownership.Ref) (metav1.Object, erro
 	return nil, fmt.Errorf("%w: %w", ownership.ErrMissing, apierrors.NewNotFound(resource, ref.Name))
 }
 
-// find prefers the object of id's kind; then, of those of unknown kind, the one with uid.
+// declared corrects id's kind if it is the lower case of a stored object's kind.
+func (c *Cluster) declared(id names.ID) names.ID {
+	declared := id
+	for _, e := range c.objects[types.NamespacedName{Namespace: id.Namespace, Name: id.Name}] {
+		if e.kind == id.GroupKind() {
+			return id
+		}
+		if e.kind.Group == id.Group && strings.ToLower(e.kind.Kind) == id.Kind {
+			declared.Kind = e.kind.Kind
+		}
+	}
+	return declared
+}
+
+// find returns the object of id's kind. Failing that, it returns one whose kind
+// is not known, preferably the one that has uid.
 func (c *Cluster) find(id names.ID, uid types.UID) (found *entry) {
 	for _, e := range c.objects[types.NamespacedName{Namespace: id.Namespace, Name: id.Name}] {
 		if e.kind == id.GroupKind() {
 			return e
 		}
-		if e.kind.Empty() && (found == nil || e.obj.GetUID() == uid) {
+		preferred := found == nil || e.obj.GetUID() == uid
+		if e.kind.Empty() && preferred {
 			found = e
 		}
 	}

@@ -3,6 +3,7 @@ package ownershiptest_test
 import (
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,7 +49,7 @@ func TestOwnersAreSharedDeletedRecreatedAndForbidden(t *testing.T) {
 		chain, err := ownership.NewResolver(&c).Chain(t.Context(), pod)
 		return len(chain), err
 	}
-	assert.Equal(t, first.OwnerReferences, second.OwnerReferences)
+	assert.Empty(t, cmp.Diff(first.OwnerReferences, second.OwnerReferences))
 	assert.Empty(t, given.OwnerReferences)
 
 	assert.True(t, c.Recreate(deployment))
@@ -65,4 +66,17 @@ func TestOwnersAreSharedDeletedRecreatedAndForbidden(t *testing.T) {
 	c.Forbid(fleet)
 	_, err = walk(first)
 	assert.True(t, apierrors.IsForbidden(err))
+}
+
+func TestAKindIsKnownAsDeclaredOrInLowerCase(t *testing.T) {
+	c := ownershiptest.New()
+	c.Pod("shop", "p", deployment)
+	get := func(kind string) error {
+		_, err := c.Get(t.Context(), ownership.Ref{Kind: schema.GroupVersionKind{Group: "apps", Kind: kind}, Namespace: "shop", Name: "web"})
+		return err
+	}
+	assert.NoError(t, get("deployment"))
+	assert.ErrorIs(t, get("DEPLOYMENT"), ownership.ErrMissing)
+	c.Forbid(deployment)
+	assert.True(t, apierrors.IsForbidden(get("deployment")))
 }
