@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kinship/kinship/names"
+)
+
+// findings is what -check has found.
+type findings struct {
+	problems   map[*object][]string
+	unverified map[names.ID]bool // owners and targets that may or may not exist
+}
+
+func (f findings) add(o *object, problems ...string) {
+	if len(problems) > 0 {
+		f.problems[o] = append(f.problems[o], problems...)
+	}
+}
+
+// check writes one line for each problem, sorted by object, and returns their number.
+// It warns of the owners and targets that the input can't tell about.
+func check(c *cluster, w io.Writer, warn func(string)) (count int) {
+	f := findings{map[*object][]string{}, map[names.ID]bool{}}
+	for _, o := range c.objects {
+		f.checkLinks(o)
+		f.add(o, stampProblems(o)...)
+		// A finalizer holds nothing until its object is deleted.
+		if o.terminating() && len(o.finalizers()) > 0 {
+			f.add(o, terminatingSince(o)+", held by "+strings.Join(c.holds(o), "; "))
+		}
+	}
+	f.checkCycles(c)
+	for _, kind := range c.policyKinds() {
+		f.checkPolicies(c, kind)
+	}
+
+	for _, o := range c.objects {
+		for _, problem := range f.problems[o] {
+			printLine(w, "%s: %s", o, problem)
+			count++
+		}
+	}
+	f.summariseUnverified(warn)
+	return count
+}
+
+// summariseUnverified warns once for each kind, since the remedy is to add that kind to the input.
+func (f findings) summariseUnverified(warn func(string)) {
+	ids := slices.SortedFunc(maps.Keys(f.unverified), names.ID.Compare)
+	for len(ids) > 0 {
+		n := 1
+		for n < len(ids) && ids[n].GroupKind() == ids[0].GroupKind() {
+			n++
+		}
+		warn("can't tell about owners or targets that are not in the input, or have no UID there: " + some(ids[:n]))
+		ids = ids[n:]
+	}
+}
+
+func (f findings) checkLinks(o *object) {
+	var controllers []names.ID
+	for _, l := range o.owners {
+		switch l.state {
+		case unverified:
+			f.unverified[l.ownerID] = true
+		case dangling, unusable, wrongKind:
+			f.add(o, fmt.Sprintf("%s names %s: %s", l.how(), l.ownerID, l.cause))
+		}
+		if l.isController() {
+			controllers = append(controllers, l.ownerID)
+		}
+	}
+	if len(controllers) > 1 {
+		f.add(o, "it has more than one controller: "+some(controllers))
+	}
+}
+
+// checkCycles reports each cycle once, at the object where a depth-first walk enters it.
+func (f findings) checkCycles(c *cluster) {
+	const finished = -1
+	position := map[*object]int{} // in path
+	var path []*object
+	var visit func(*object)
+	visit = func(o *object) {
+		if at, seen := position[o]; seen {
+			if at != finished {
+				f.add(o, "ownership cycle: it is its own owner"+through(path[at+1:]))
+			}
+			return
+		}
+		position[o], path = len(path), append(path, o)
+		for _, l := range o.owners {
+			if l.state == sound {
+				visit(l.owner)
+			}
+		}
+		position[o], path = finished, path[:len(path)-1]
+	}
+	for _, o := range c.objects {
+		visit(o)
+	}
+}
+
+func through(others []*object) string {
+	if len(others) == 0 {
+		return ""
+	}
+	return ", through " + some(others)
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kinship/kinship/names"
+)
+
+// showObject writes the answer to -object.
+func showObject(c *cluster, id names.ID, w io.Writer) error {
+	o, err := c.lookUp(id)
+	if err != nil {
+		return err
+	}
+	heading := func(title string, lines int) {
+		if lines == 0 {
+			title += " nothing in the input"
+		}
+		printLine(w, "%s", title)
+	}
+
+	printLine(w, "%s", o)
+	for _, problem := range stampProblems(o) {
+		printLine(w, "  %s", problem)
+	}
+	if o.terminating() {
+		printLine(w, "It has been %s, held by:", terminatingSince(o))
+		for _, hold := range c.holds(o) {
+			printLine(w, "  %s", hold)
+		}
+		if len(o.finalizers()) == 0 {
+			printLine(w, "  no finalizer; a pod stays until its kubelet has stopped it")
+		}
+	}
+	heading("Owners:", len(o.owners))
+	tree{w: w, up: true, seen: map[*object]bool{o: true}}.print(o.owners, 1)
+	heading("Dependents:", len(o.dependents))
+	tree{w: w, seen: map[*object]bool{o: true}}.print(o.dependents, 1)
+
+	taken, left := c.deleting(o)
+	heading("Deleting it would take along:", len(taken))
+	for _, f := range taken {
+		printLine(w, "  %s: %s", f.object, f.why)
+	}
+	if len(left) > 0 {
+		printLine(w, "Other dependents:")
+	}
+	for _, f := range left {
+		printLine(w, "  %s: %s", f.object, f.why)
+	}
+	return nil
+}
+
+// lookUp finds the object that a user means, who may write the kind in any case or
+// with an "s", and leave out the group and the namespace.
+func (c *cluster) lookUp(id names.ID) (*object, error) {
+	if o := c.byID[id]; o != nil {
+		return o, nil
+	}
+	var namesakes, fits []*object
+	for _, o := range c.objects {
+		if o.Name != id.Name {
+			continue
+		}
+		namesakes = append(namesakes, o)
+		kindFits := strings.EqualFold(id.Kind, o.Kind) || strings.EqualFold(id.Kind, o.Kind+"s")
+		groupFits := id.Group == "" || id.Group == o.id.Group
+		namespaceFits := id.Namespace == "" || id.Namespace == o.Namespace
+		if kindFits && groupFits && namespaceFits {
+			fits = append(fits, o)
+		}
+	}
+	switch {
+	case len(fits) == 1:
+		return fits[0], nil
+	case len(fits) > 1:
+		return nil, fmt.Errorf("%s is ambiguous; give one of %s", id, some(fits))
+	case len(namesakes) > 0:
+		return nil, fmt.Errorf("%s is not in the input, which has %s", id, some(namesakes))
+	}
+	return nil, fmt.Errorf("%s is not in the input", id)
+}
