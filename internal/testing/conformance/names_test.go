@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/kinship/kinship/internal/conformance/controlplane"
+	"github.com/kinship/kinship/internal/testing/controlplane"
 	"github.com/kinship/kinship/names"
 )
 
@@ -43,9 +43,8 @@ func TestControllersCreatePodsForNamesAtEachLimit(t *testing.T) {
 		return spec
 	}
 
-	create(t, controlplane.Deployment(meta(names.Deployment), "deployment"))
-	dotAtCut := strings.Repeat("a", 241) + "." + strings.Repeat("b", 11)
-	create(t, controlplane.Deployment(metav1.ObjectMeta{Namespace: namespace, Name: must(names.Deployment.Fit(dotAtCut))}, "dotted"))
+	// This limit holds on every server. The next test has the longer names.
+	create(t, controlplane.Deployment(meta(names.Deployment.Reserve(11)), "deployment"))
 	create(t, &appsv1.StatefulSet{ObjectMeta: meta(names.StatefulSet), Spec: appsv1.StatefulSetSpec{Selector: controlplane.Selector("statefulset"), Template: controlplane.Template("statefulset")}})
 	create(t, &appsv1.DaemonSet{ObjectMeta: meta(names.DaemonSet), Spec: appsv1.DaemonSetSpec{Selector: controlplane.Selector("daemonset"), Template: controlplane.Template("daemonset")}})
 	create(t, &appsv1.ReplicaSet{ObjectMeta: meta(names.Subdomain), Spec: appsv1.ReplicaSetSpec{Selector: controlplane.Selector("replicaset"), Template: controlplane.Template("replicaset")}})
@@ -69,8 +68,37 @@ func TestControllersCreatePodsForNamesAtEachLimit(t *testing.T) {
 		for _, pod := range pods.Items {
 			apps = append(apps, pod.Labels["app"])
 		}
-		assert.ElementsMatch(c, strings.Fields("deployment dotted statefulset daemonset replicaset rc job indexed cronjob indexed-cronjob pod"), apps)
+		assert.ElementsMatch(c, strings.Fields("deployment statefulset daemonset replicaset rc job indexed cronjob indexed-cronjob pod"), apps)
 	})
+}
+
+// A ReplicaSet's name is its Deployment's, a dash and a hash of up to 10
+// characters. Kubernetes 1.34 cuts the Deployment's name to make room for them.
+// Earlier releases accept the Deployment, and then can't create its ReplicaSet.
+func TestDeploymentNamesOver242BytesGetPodsOnlyFromKubernetes134(t *testing.T) {
+	cutsNames := controlplane.AtLeast(t, config, "1.34")
+	for label, name := range map[string]string{
+		"at the limit":                  atLimit(t, names.Deployment),
+		"fitted from a dot at byte 242": must(names.Deployment.Fit(strings.Repeat("a", 241) + "." + strings.Repeat("b", 11))),
+	} {
+		t.Run(label, func(t *testing.T) {
+			namespace := controlplane.Namespace(t, admin)
+			deployment := create(t, controlplane.Deployment(metav1.ObjectMeta{Namespace: namespace, Name: name}, "web"))
+			controlplane.Eventually(t, func(c *assert.CollectT) {
+				var pods corev1.PodList
+				require.NoError(c, admin.List(t.Context(), &pods, client.InNamespace(namespace)))
+				if cutsNames {
+					assert.Len(c, pods.Items, 1)
+					return
+				}
+				assert.Empty(c, pods.Items)
+				require.NoError(c, admin.Get(t.Context(), client.ObjectKeyFromObject(deployment), deployment))
+				require.Len(c, deployment.Status.Conditions, 1)
+				assert.Equal(c, "ReplicaSetCreateError", deployment.Status.Conditions[0].Reason)
+				assert.Contains(c, deployment.Status.Conditions[0].Message, "must be no more than 253 characters")
+			})
+		})
+	}
 }
 
 // Every kind that the server can create is sent, as a dry run, names that tell

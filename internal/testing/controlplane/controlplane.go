@@ -12,10 +12,12 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
@@ -24,6 +26,9 @@ import (
 //
 // The tests run in a child process, so that this one lives to stop the control
 // plane even if they panic or time out.
+//
+// A package that also has unit tests puts its TestMain, and the tests that need
+// it, in files with the build tag "cluster".
 func Run(m *testing.M, setUp func(*rest.Config) error) {
 	log.SetLogger(logr.Discard())
 	var err error
@@ -66,15 +71,21 @@ func supervise() (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-	env := &envtest.Environment{UseExistingCluster: new(false)}
-	env.ControlPlane.GetAPIServer().Configure().
+	gates, err := featureGates(filepath.Join(assets, "kube-apiserver"))
+	if err != nil {
+		return err
+	}
+	// envtest's own limits, 20 seconds each, are too short for a busy machine.
+	env := &envtest.Environment{UseExistingCluster: ptr.To(false), ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: 2 * time.Minute}
+	server := restartable(env.ControlPlane.GetAPIServer(), dir)
+	server.Configure().
 		Set("bind-address", "127.0.0.1").
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		// So that the name rules of kinds that are off by default can be checked too.
 		Set("runtime-config", "api/all=true").
-		Set("feature-gates", "CoordinatedLeaderElection=true,ClusterTrustBundle=true")
+		Set("feature-gates", gates)
 	defer func() { err = errors.Join(err, env.Stop()) }()
 	if _, err := env.Start(); err != nil {
 		return err
@@ -98,5 +109,5 @@ func supervise() (err error) {
 	tests := exec.CommandContext(ctx, os.Args[0], os.Args[1:]...)
 	tests.Env = append(os.Environ(), variable(os.Getpid())+"="+kubeconfig)
 	tests.Stdout, tests.Stderr = os.Stdout, os.Stderr
-	return tests.Run()
+	return runAndServeRestarts(tests, server)
 }

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/kinship/kinship/internal/conformance/controlplane"
+	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
 var (

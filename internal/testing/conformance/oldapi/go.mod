@@ -1,4 +1,4 @@
-module github.com/kinship/kinship/internal/conformance/oldapi
+module github.com/kinship/kinship/internal/testing/conformance/oldapi
 
 go 1.24.0
 
@@ -28,4 +28,4 @@ require (
 	sigs.k8s.io/structured-merge-diff/v6 v6.3.0 // indirect
 )
 
-replace github.com/kinship/kinship => ../../..
+replace github.com/kinship/kinship => ../../../..

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/kinship/kinship/internal/conformance/controlplane"
+	"github.com/kinship/kinship/internal/testing/controlplane"
 	"github.com/kinship/kinship/ownership"
 )
 
@@ -51,8 +51,12 @@ func TestTheCollectorTakesChildrenAndSparesTheRest(t *testing.T) {
 	refreshed.SetOwnerReferences(refs)
 	require.NoError(t, admin.Update(t.Context(), controlled(create(t, refreshed), owner)))
 
+	inLowerCase := named("in-lower-case")
+	must(ownership.SetController(inLowerCase, owner, configMap.GroupVersion().WithKind("configmap")))
+	create(t, inLowerCase)
+
 	require.NoError(t, admin.Delete(t.Context(), owner))
-	awaitGone(t, child, adopted, refreshed)
+	awaitGone(t, child, adopted, refreshed, inLowerCase)
 	controlplane.Eventually(t, func(c *assert.CollectT) {
 		fresh, err := read(t, shared)
 		require.NoError(c, err)

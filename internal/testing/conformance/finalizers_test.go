@@ -8,16 +8,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/finalizers"
-	"github.com/kinship/kinship/internal/conformance/controlplane"
+	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
 var x, y = finalizers.MustNew("a.example/x"), finalizers.MustNew("b.example/y")
@@ -108,4 +110,34 @@ func TestAPatchRemovesAnotherManagersEntryAndNothingElse(t *testing.T) {
 		assert.Empty(t, mustRead(t, obj).GetFinalizers())
 		assert.Equal(t, map[string]string{"k": "v"}, mustRead(t, obj).GetAnnotations())
 	})
+}
+
+func TestOnlySomeStatusSubresourcesIgnoreAPatch(t *testing.T) {
+	crd := object(schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}, "", "")
+	require.NoError(t, yaml.Unmarshal([]byte(`
+metadata: {name: gauges.status.example.com}
+spec:
+  group: status.example.com
+  names: {kind: Gauge, plural: gauges}
+  scope: Namespaced
+  versions:
+  - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object}}}
+`), &crd.Object))
+	create(t, crd)
+	meta := metav1.ObjectMeta{Namespace: controlplane.Namespace(t, admin), Name: "x"}
+	gauge := object(schema.GroupVersionKind{Group: "status.example.com", Version: "v1", Kind: "Gauge"}, meta.Namespace, meta.Name)
+	controlplane.Eventually(t, func(c *assert.CollectT) { assert.NoError(c, admin.Create(t.Context(), gauge)) })
+	service := create(t, &corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}})
+
+	for name, c := range map[string]struct {
+		obj     client.Object
+		applied bool
+	}{"custom resource": {gauge, false}, "Service": {service, true}} {
+		t.Run(name, func(t *testing.T) {
+			p := must(x.AddPatch(c.obj))
+			require.NoError(t, admin.Status().Patch(t.Context(), c.obj, client.RawPatch(p.Type, p.Data)))
+			require.NoError(t, admin.Get(t.Context(), client.ObjectKeyFromObject(c.obj), c.obj))
+			assert.Equal(t, c.applied, x.In(c.obj))
+		})
+	}
 }

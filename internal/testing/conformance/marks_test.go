@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -15,11 +16,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/conformance/controlplane"
+	"github.com/kinship/kinship/hashkey/karmada"
+	"github.com/kinship/kinship/internal/testing/controlplane"
 	kinlabels "github.com/kinship/kinship/labels"
 	"github.com/kinship/kinship/names"
 )
@@ -33,13 +36,17 @@ var (
 	}
 )
 
-func TestMarksSurviveTheServerAndSelectAlike(t *testing.T) {
-	namespace := controlplane.Namespace(t, admin)
-	list := func(ctx context.Context, selector labels.Selector) ([]*corev1.ConfigMap, error) {
+func listConfigMaps(namespace string) func(context.Context, labels.Selector) ([]*corev1.ConfigMap, error) {
+	return func(ctx context.Context, selector labels.Selector) ([]*corev1.ConfigMap, error) {
 		var list corev1.ConfigMapList
 		err := admin.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selector})
 		return hashkey.Pointers(list.Items), err
 	}
+}
+
+func TestMarksSurviveTheServerAndSelectAlike(t *testing.T) {
+	namespace := controlplane.Namespace(t, admin)
+	list := listConfigMaps(namespace)
 	wantLabels, wantAnnotations := map[string]string{"empty": "", "a.b/C_d": "E.f"}, map[string]string{"Ex.io/a": "管\n<>"}
 	create(t, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "users"}})
 	for _, owner := range owners {
@@ -57,16 +64,62 @@ func TestMarksSurviveTheServerAndSelectAlike(t *testing.T) {
 
 	all := must(list(t.Context(), labels.Everything()))
 	injecting := hashkey.MustNewMarker("empty", hashkey.WithHash(func(names.ID) string { return ",a.b/C_d" }))
-	for i, selector := range []labels.Selector{marker.Selector(owners[0]), marker.Selector(owners[1]), marker.Selector(names.ID{}), injecting.Selector(owners[0])} {
+	for name, c := range map[string]struct {
+		selector labels.Selector
+		matches  int
+	}{
+		"a long owner":      {marker.Selector(owners[0]), 3},
+		"an unusual owner":  {marker.Selector(owners[1]), 3},
+		"the zero owner":    {marker.Selector(names.ID{}), 0},
+		"a comma in a hash": {injecting.Selector(owners[0]), 0},
+	} {
 		var inMemory []*corev1.ConfigMap
 		for _, obj := range all {
-			if selector.Matches(labels.Set(obj.Labels)) {
+			if c.selector.Matches(labels.Set(obj.Labels)) {
 				inMemory = append(inMemory, obj)
 			}
 		}
-		assert.ElementsMatch(t, inMemory, must(list(t.Context(), selector)))
-		assert.Equal(t, i < len(owners), len(inMemory) > 0)
+		assert.ElementsMatch(t, inMemory, must(list(t.Context(), c.selector)), name)
+		assert.Len(t, inMemory, c.matches, name)
 	}
+}
+
+// This follows docs/migration.md. ConfigMaps stand for Works, and the binding is already gone.
+func TestAMigrationFromKarmadasPermanentIDs(t *testing.T) {
+	const prefix = "resourcebinding.karmada.io/"
+	namespace := controlplane.Namespace(t, admin)
+	list := listConfigMaps(namespace)
+	count := func(selector string) int { return len(must(list(t.Context(), must(labels.Parse(selector))))) }
+	bindings := []string{"web", "db"}
+	for _, name := range bindings {
+		create(t, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: name,
+			Labels:      map[string]string{prefix + "permanent-id": "id-of-" + name},
+			Annotations: map[string]string{prefix + "namespace": "dev", prefix + "name": name},
+		}})
+	}
+	pass := func(m *hashkey.Marker, opts ...hashkey.StampOption) {
+		for _, name := range bindings {
+			owner := names.ID{Group: "work.karmada.io", Kind: "ResourceBinding", Namespace: "dev", Name: name}
+			have := must(hashkey.Gather(t.Context(), m, owner, nil, list, nil))
+			plan := hashkey.NewPlan(m, owner, []types.NamespacedName{{Namespace: namespace, Name: name}}, have)
+			require.Len(t, plan.Keep, 1)
+			require.Equal(t, 1, plan.Remaining)
+			must(m.Stamp(plan.Keep[0], owner, opts...))
+			require.NoError(t, admin.Update(t.Context(), plan.Keep[0]))
+		}
+	}
+	gone := func(names.ID) (metav1.Object, error) { return nil, errors.New("not found") }
+	migrating := hashkey.MustNewMarker(marker.Key(), hashkey.WithLegacy(karmada.ResourceBindingByID(gone)))
+
+	unstamped := prefix + "permanent-id,!" + marker.Key()
+	require.Equal(t, 2, count(unstamped))
+	pass(migrating)
+	require.Zero(t, count(unstamped), "step 2")
+	require.Equal(t, 2, count(prefix+"permanent-id"))
+	pass(migrating, hashkey.DropLegacy())
+	require.Zero(t, count(prefix+"permanent-id"), "step 3")
+	pass(marker)
 }
 
 func TestTheAnnotationLimitIsTheServers(t *testing.T) {

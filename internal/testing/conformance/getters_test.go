@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -24,12 +25,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/kinship/kinship/internal/conformance/controlplane"
+	"github.com/kinship/kinship/internal/testing/controlplane"
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"
 )
 
-// fromMetadata is the GetterFunc that docs/clients.md gives for client-go's metadata client.
+// fromMetadata is the GetterFunc that docs/owners.md gives for client-go's metadata client.
 func fromMetadata(c metadata.Interface, mapper meta.RESTMapper) ownership.Getter {
 	return ownership.GetterFunc(func(ctx context.Context, ref ownership.Ref) (metav1.Object, error) {
 		mapping, err := mapper.RESTMapping(ref.Kind.GroupKind())
@@ -104,11 +105,22 @@ func TestEveryGetterGivesTheDocumentedResults(t *testing.T) {
 			controlplane.Eventually(t, func(c *assert.CollectT) {
 				ids, err := f.walk(ctx, g, asItIs)
 				require.NoError(c, err)
-				assert.Equal(c, want, ids)
+				assert.Empty(c, cmp.Diff(want, ids))
 			})
 			ids, err := f.walk(ctx, g, unserved)
 			require.NoError(t, err)
-			assert.Equal(t, want, ids)
+			assert.Empty(t, cmp.Diff(want, ids))
+
+			// The collector also honours a kind in lower case.
+			lower := f.bottom.DeepCopy()
+			lower.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(f.middle, widget.GroupVersion().WithKind("widget"))})
+			matches, err := ownership.NewResolver(g).Matches(ctx, lower, want[1])
+			require.NoError(t, err)
+			assert.True(t, matches)
+
+			chain, err := ownership.NewResolver(g).ChainFrom(ctx, ownership.Ref{Kind: configMap.GroupKind().WithVersion(""), Namespace: want[0].Namespace, Name: want[0].Name})
+			require.NoError(t, err)
+			assert.Len(t, chain, len(want))
 
 			for sentinel, edit := range map[error]func(*metav1.OwnerReference){
 				ownership.ErrMissing:     func(r *metav1.OwnerReference) { r.Name = "absent" },
@@ -119,6 +131,32 @@ func TestEveryGetterGivesTheDocumentedResults(t *testing.T) {
 				assert.ErrorIs(t, err, sentinel)
 				assert.Equal(t, errors.Is(sentinel, ownership.ErrMissing), errors.Is(err, ownership.ErrMissing))
 			}
+		})
+	}
+}
+
+func TestFallbackAsksLiveForWhatACacheDoesNotHold(t *testing.T) {
+	f, ctx, mapper := newFamily(t), t.Context(), admin.RESTMapper()
+	started := func(opts cache.Options) cache.Cache {
+		c := must(cache.New(config, opts))
+		go func() { _ = c.Start(ctx) }()
+		require.True(t, c.WaitForCacheSync(ctx))
+		return c
+	}
+	for name, c := range map[string]cache.Cache{
+		"another kind":      started(cache.Options{Mapper: mapper, ReaderFailOnMissingInformer: true}),
+		"another namespace": started(cache.Options{Mapper: mapper, DefaultNamespaces: map[string]cache.Config{"default": {}}}),
+		"not started":       must(cache.New(config, cache.Options{Mapper: mapper})),
+	} {
+		t.Run(name, func(t *testing.T) {
+			cached := ownership.FromReader(c, mapper)
+			_, err := f.walk(ctx, cached, asItIs)
+			require.Error(t, err)
+			assert.NotErrorIs(t, err, ownership.ErrMissing)
+
+			ids, err := f.walk(ctx, ownership.Fallback(cached, ownership.FromReader(admin, mapper)), asItIs)
+			require.NoError(t, err)
+			assert.Len(t, ids, 3)
 		})
 	}
 }

@@ -1,0 +1,142 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/kinship/kinship/finalizers"
+	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/names"
+	"github.com/kinship/kinship/ownership"
+)
+
+// This file is the manual's recipe for client-go.
+
+type configController struct {
+	client    kubernetes.Interface
+	marker    *hashkey.Marker
+	finalizer finalizers.Finalizer
+}
+
+var deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
+
+// sync makes want the ConfigMaps of owner, which may come from a lister. Call it again after
+// an error, and when a child changes or goes: marker.Owner maps the event to its owner.
+func (c *configController) sync(ctx context.Context, owner *appsv1.Deployment, want map[types.NamespacedName]map[string]string) error {
+	id, phase := names.IDOf(deploymentKind.GroupKind(), owner), c.finalizer.Phase(owner)
+	switch phase {
+	case finalizers.Released:
+		return nil
+	case finalizers.Cleanup:
+		want = nil
+	}
+	wantNames := slices.Collect(maps.Keys(want))
+	have, err := hashkey.Gather(ctx, c.marker, id, wantNames, c.listLive, c.getLive)
+	if err != nil {
+		return err
+	}
+	// Confirm the owner after reading the children, and before any write.
+	now, err := c.client.AppsV1().Deployments(owner.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+	if err != nil || now.UID != owner.UID || now.ResourceVersion != owner.ResourceVersion {
+		return errors.Join(errors.New("the owner is out of date"), err)
+	}
+	plan := hashkey.NewPlan(c.marker, id, wantNames, have)
+	if phase == finalizers.Cleanup {
+		// An orphaning delete shows by its finalizer, and later by a child that has lost its ref.
+		lostRef := func(child *corev1.ConfigMap) bool {
+			return child.Namespace == owner.Namespace && metav1.GetControllerOf(child) == nil
+		}
+		orphaning := slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents) || slices.ContainsFunc(plan.Delete, lostRef)
+		if orphaning || plan.Remaining == 0 {
+			return c.patch(ctx, owner, c.finalizer.RemovePatch)
+		}
+	} else if err := c.patch(ctx, owner, c.finalizer.AddPatch); err != nil {
+		return err
+	}
+
+	for _, conflict := range plan.Conflicts {
+		err = errors.Join(err, conflict)
+	}
+	for _, name := range plan.Create {
+		plan.Keep = append(plan.Keep, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}})
+	}
+	for _, child := range plan.Keep {
+		err = errors.Join(err, c.write(ctx, owner, id, child, want[types.NamespacedName{Namespace: child.Namespace, Name: child.Name}]))
+	}
+	if err != nil {
+		return err // and prune nothing, since the child that failed may be a replacement
+	}
+	for _, child := range plan.Delete {
+		err = errors.Join(err, c.prune(ctx, owner, id, child))
+	}
+	return err
+}
+
+func (c *configController) write(ctx context.Context, owner *appsv1.Deployment, id names.ID, current *corev1.ConfigMap, data map[string]string) error {
+	child, configMaps := current.DeepCopy(), c.client.CoreV1().ConfigMaps(current.Namespace)
+	child.Data = data
+	_, err := c.marker.Stamp(child, id)
+	switch {
+	case err != nil:
+	case child.Namespace == owner.Namespace:
+		// The stamp proves that the child is ours, so its ref may be put back, as after a restore.
+		_, err = ownership.SetController(child, owner, deploymentKind, ownership.Adopt())
+	case metav1.GetControllerOf(child) != nil:
+		err = errors.New("another controller has taken " + child.Name)
+	}
+	switch {
+	case err != nil, equality.Semantic.DeepEqual(child, current):
+	case child.ResourceVersion == "":
+		_, err = configMaps.Create(ctx, child, metav1.CreateOptions{})
+	default:
+		_, err = configMaps.Update(ctx, child, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+func (c *configController) prune(ctx context.Context, owner *appsv1.Deployment, id names.ID, child *corev1.ConfigMap) error {
+	configMaps := c.client.CoreV1().ConfigMaps(child.Namespace)
+	taken := metav1.GetControllerOf(child) != nil && !ownership.ControlledBy(child, owner)
+	if !taken && len(hashkey.Stamps(child)) == 1 {
+		preconditions := hashkey.Preconditions(child)
+		return configMaps.Delete(ctx, child.Name, metav1.DeleteOptions{Preconditions: &preconditions})
+	}
+	// Leave the child to its other owner.
+	_, stampErr := c.marker.Unstamp(child, id)
+	_, refErr := ownership.RemoveOwner(child, owner)
+	if err := errors.Join(stampErr, refErr); err != nil {
+		return err
+	}
+	_, err := configMaps.Update(ctx, child, metav1.UpdateOptions{})
+	return err
+}
+
+func (c *configController) patch(ctx context.Context, owner *appsv1.Deployment, newPatch func(metav1.Object) (*finalizers.Patch, error)) error {
+	p, err := newPatch(owner)
+	if p != nil {
+		_, err = c.client.AppsV1().Deployments(owner.Namespace).Patch(ctx, owner.Name, p.Type, p.Data, metav1.PatchOptions{})
+	}
+	return err
+}
+
+func (c *configController) listLive(ctx context.Context, selector labels.Selector) ([]*corev1.ConfigMap, error) {
+	list, err := c.client.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	if err != nil {
+		return nil, err
+	}
+	return hashkey.Pointers(list.Items), nil
+}
+
+func (c *configController) getLive(ctx context.Context, name types.NamespacedName) (*corev1.ConfigMap, error) {
+	return c.client.CoreV1().ConfigMaps(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+}
