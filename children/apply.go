@@ -1,0 +1,165 @@
+package children
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/hashkey"
+	kinlabels "github.com/kinship/kinship/labels"
+)
+
+// apply writes an Apply child, and returns the child as it then is.
+func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
+	if have != nil {
+		if watcher := p.watcher.Load(); watcher != nil && watcher.wasChecked(p.owner.GetUID(), w.id, w.revisionOf(have)) {
+			p.checked[w.id] = w.revisionOf(have)
+			return have, nil
+		}
+	}
+	// An apply can't remove another manager's entries, such as the ref to an earlier owner.
+	if have != nil && !p.isMarked(have, w) {
+		if have, err = p.patch(ctx, have, func(obj client.Object) error { return p.mark(obj, w) }); err != nil {
+			return nil, err
+		}
+	}
+	body, err := p.markedBody(w, have)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case have == nil:
+		// No stored object has this version, so the server answers 409 if the name is
+		// taken. A Create would make us a second manager of every field, which
+		// no later apply could remove.
+		body.SetResourceVersion("1")
+	case p.isApplied(have, body):
+		p.checked[w.id] = w.revisionOf(have)
+		return have, nil
+	default:
+		body.SetResourceVersion(have.GetResourceVersion())
+		body.SetUID(have.GetUID()) // without it, applying to a deleted child would create it again
+	}
+	return body, p.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(body), client.FieldOwner(p.fieldManager), client.ForceOwnership)
+}
+
+func (w *wanted) revisionOf(have client.Object) revision {
+	return revision{have.GetResourceVersion(), w.sum, w.flags}
+}
+
+// bodyOf returns config as an object, without what only the server sets, and the hash of its JSON.
+func bodyOf(config runtime.ApplyConfiguration) (body *unstructured.Unstructured, sum [sha256.Size]byte, err error) {
+	body = &unstructured.Unstructured{}
+	data, err := json.Marshal(config)
+	if err == nil {
+		err = json.Unmarshal(data, &body.Object)
+	}
+	if err != nil {
+		return nil, sum, err
+	}
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
+		unstructured.RemoveNestedField(body.Object, "metadata", field)
+	}
+	if isSecret(body) {
+		err = foldStringData(body)
+	}
+	return body, sha256.Sum256(data), err
+}
+
+func isSecret(body *unstructured.Unstructured) bool {
+	return body.GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
+}
+
+// foldStringData moves a Secret's stringData into data. The server does so too,
+// but then can't remove a key that is no longer given.
+func foldStringData(secret *unstructured.Unstructured) error {
+	if secret.Object["stringData"] == nil {
+		return nil
+	}
+	values, ok := secret.Object["stringData"].(map[string]any)
+	if !ok {
+		return fmt.Errorf("the stringData of Secret %q is not a map", secret.GetName())
+	}
+	delete(secret.Object, "stringData")
+	for key, value := range values {
+		text, ok := value.(string)
+		if !ok {
+			return fmt.Errorf("stringData[%q] of Secret %q is not a string", key, secret.GetName())
+		}
+		if err := unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data", key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// markedBody returns w's config with the owner's marks and the config's own hash.
+// The hash shows when a field is no longer given, which the child itself can't.
+func (c *claimant) markedBody(w *wanted, have client.Object) (*unstructured.Unstructured, error) {
+	body, hashed := w.body.DeepCopy(), w.body.Object
+	if data, ok := hashed["data"].(map[string]any); ok && isSecret(body) {
+		// A hash of the values would let whoever sees the annotation test guesses.
+		keys := map[string]any{}
+		for key := range data {
+			keys[key] = ""
+		}
+		hashed = maps.Clone(hashed)
+		hashed["data"] = keys
+	}
+	hash, err := appliedValue(hashed)
+	if err == nil {
+		err = c.mark(body, w)
+	}
+	if err != nil {
+		return nil, err
+	}
+	labels, annotations := map[string]string{}, map[string]string{c.appliedKey: hash}
+	if have != nil && w.is(shared) {
+		// All owners apply as one manager, so leaving out another's stamp would remove it.
+		haveLabels, haveAnnotations := have.GetLabels(), have.GetAnnotations()
+		for _, stamp := range c.otherStamps(have) {
+			if stamp.Verdict == hashkey.Ours && !c.isShareStamp(stamp) {
+				continue // another Marker's
+			}
+			if value, ok := haveLabels[stamp.Key]; ok {
+				labels[stamp.Key] = value
+			}
+			annotations[stamp.Key] = haveAnnotations[stamp.Key]
+		}
+	}
+	labels, _ = kinlabels.Merge(body.GetLabels(), labels)
+	annotations, _ = kinlabels.Merge(body.GetAnnotations(), annotations)
+	body.SetLabels(labels)
+	body.SetAnnotations(annotations)
+	return body, nil
+}
+
+// isApplied reports whether body is what was last applied to have, and nobody has
+// changed one of its fields since.
+func (c *claimant) isApplied(have client.Object, body *unstructured.Unstructured) bool {
+	if have.GetAnnotations()[c.appliedKey] != body.GetAnnotations()[c.appliedKey] {
+		return false
+	}
+	owned, ok := ownedFields(have, c.fieldManager)
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(have)
+	if !ok || err != nil {
+		return false
+	}
+	if isSecret(body) && !holds(content["data"], body.Object["data"], nil) {
+		return false
+	}
+	// No manager owns an object's identity, and the server ignores an applied status.
+	want := body.DeepCopy().Object
+	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"status"}, {"metadata", "name"}, {"metadata", "namespace"}} {
+		unstructured.RemoveNestedField(want, path...)
+	}
+	return holds(content, want, owned)
+}

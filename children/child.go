@@ -1,0 +1,95 @@
+package children
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Child is one object that an owner wants. Make one with [Update] or [Apply],
+// and pass it to [Set.Sync].
+type Child struct {
+	obj    client.Object
+	mutate func() error
+	config runtime.ApplyConfiguration
+	flags  flags
+}
+
+// Update returns a child that is written as by controllerutil.CreateOrUpdate.
+// Set obj's name, and its namespace unless the kind is cluster-scoped. If the
+// child exists, Sync overwrites obj with it. Sync then marks obj, calls mutate,
+// and creates or updates the child if anything changed. Afterwards obj holds the
+// child, unless Sync left it Pending or returned an error for it.
+//
+// The mutate function must keep obj's name, and the labels, annotations and
+// ownerRefs that Sync put on it: add labels with kinship's labels.MergeInto or a
+// labels.Tracker, and don't assign the whole map. It should set single fields,
+// because replacing a whole spec erases the server's defaults and costs a write
+// on every pass. Sync may call it twice, or not at all. A nil mutate creates obj
+// as it is, and never changes its content.
+func Update(obj client.Object, mutate func() error, opts ...Option) Child {
+	return Child{obj: obj, mutate: mutate, flags: flagsOf(opts)}
+}
+
+// Apply returns a child that is written by server-side apply. The config is one
+// of client-go's apply configurations, or the result of
+// client.ApplyConfigurationFromUnstructured. Sync does not change it.
+//
+// The field manager is the Marker's key. Sync takes back each field of config
+// that somebody changed, removes a field that an earlier config had and this one
+// lacks, and leaves all other fields alone. It sends no request while the child
+// is as config says. A Secret's stringData is applied as data.
+//
+// The server removes a field only if no other manager has set it too. So a field
+// stays if it was written by Update, by an earlier version of the controller or
+// by a restore. To hand such fields over, use client-go's package csaupgrade.
+//
+// Sync finds drift through the child's managedFields. If a cache strips those,
+// Sync misses a key that was added to an atomic map such as a nodeSelector, and
+// the removal of a field that was given as false, 0, "" or {}. It then also
+// applies on every pass while a list holds somebody else's item.
+func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
+	return Child{config: config, flags: flagsOf(opts)}
+}
+
+// Option changes how a [Child] is owned.
+type Option interface{ option() }
+
+type flags uint8
+
+const (
+	shared flags = 1 << iota
+	adopt
+	// coOwned is no Option. Sync sets it for a child on which another Marker has
+	// stamped another owner. An ownerRef would delete that child with this owner.
+	coOwned
+)
+
+func (flags) option() {}
+
+func flagsOf(opts []Option) (all flags) {
+	for _, opt := range opts {
+		flag, _ := opt.(flags)
+		all |= flag
+	}
+	return all
+}
+
+// Shared lets several owners want one child, which is deleted when the last of
+// them no longer does. An owner joins only an object that this Set created or
+// adopted as a shared child. The Config needs a Finalizer.
+//
+// All owners must want the same content, or each must change only its own part
+// with [Update]. Otherwise they overwrite each other for ever.
+//
+// A shared child has no ownerRefs. It has a label and a stamp for each owner, so
+// the server's limit on annotations allows it about a thousand owners.
+func Shared() Option { return shared }
+
+// Adopt lets Sync take an existing object that has no other owner: a user's
+// object, a copy of a child, or a child that was restored into another namespace.
+// The object is then overwritten and deleted like any other child.
+//
+// Adopt also takes a child whose ownerRef points to an earlier owner of the same
+// name. It never takes an object that has an ownerRef to anything else, or
+// another owner's stamp.
+func Adopt() Option { return adopt }

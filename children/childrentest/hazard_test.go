@@ -1,0 +1,77 @@
+package childrentest_test
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kinship/kinship/children/childrentest"
+)
+
+// faults is what each hazard must say of the careful reconciler with that hazard's fault.
+var faults = map[childrentest.Hazard]string{
+	childrentest.TakenName:        "is somebody else's, and was changed",
+	childrentest.CopiedChild:      "is somebody else's, and was deleted",
+	childrentest.NamesakeOwner:    "is wanted, and was deleted",
+	childrentest.UnwantedChild:    "Secret/vault/shop-web-far-extra is not wanted, and is never deleted",
+	childrentest.BackgroundDelete: "ConfigMap/shop/web stays terminating: its finalizers are example.com/cleanup",
+	childrentest.ForegroundDelete: "Secret/shop/web-near is written again and again",
+	childrentest.OrphanDelete:     "is orphaned, and was deleted",
+	childrentest.RecreatedOwner:   "Secret/vault/shop-web-far is not wanted, and is never deleted",
+	childrentest.Restore:          "Secret/shop/web-near does not end as in the clean run: metadata.ownerReferences is absent",
+	childrentest.Crash:            "is not wanted, and is never deleted",
+	childrentest.LostReply:        "is wanted, and was deleted",
+	childrentest.LaggingCache:     "is not wanted, and is never deleted",
+	childrentest.RewoundCache:     "Secret/vault/shop-web-far-extra is wanted, and was deleted",
+	childrentest.ConcurrentWrite:  "ConfigMap/shop/web lost another controller's marks: finalizer",
+	childrentest.Resync:           "is written although all is settled",
+	childrentest.Restart:          "is written although all is settled",
+}
+
+// failed returns the hazards that err names, in order.
+func failed(err error) (hazards []childrentest.Hazard) {
+	if err == nil {
+		return nil
+	}
+	for _, m := range regexp.MustCompile(`(?m)^(\w[\w ]*): `).FindAllStringSubmatch(err.Error(), -1) {
+		hazards = append(hazards, childrentest.Hazard(m[1]))
+	}
+	return slices.Compact(hazards)
+}
+
+func TestACarefulReconcilerPasses(t *testing.T) {
+	require.NoError(t, childrentest.TestReconciler(t.Context(), carefulScenario("")))
+}
+
+func allBut(hazard childrentest.Hazard) []childrentest.Hazard {
+	return slices.DeleteFunc(childrentest.Hazards(), func(h childrentest.Hazard) bool { return h == hazard })
+}
+
+func TestEachHazardFindsItsFaultAndNoOtherHazardDoes(t *testing.T) {
+	require.Equal(t, childrentest.Hazards(), slices.Sorted(maps.Keys(faults)))
+	for hazard, want := range faults {
+		t.Run(string(hazard), func(t *testing.T) {
+			t.Parallel()
+			err := childrentest.TestReconciler(t.Context(), carefulScenario(hazard))
+			assert.Equal(t, []childrentest.Hazard{hazard}, failed(err), "%v", err)
+			assert.ErrorContains(t, err, want)
+		})
+	}
+}
+
+func TestASkippedHazardsFaultIsNotReportedUnderAnotherName(t *testing.T) {
+	for _, hazard := range []childrentest.Hazard{
+		childrentest.UnwantedChild, childrentest.BackgroundDelete, childrentest.OrphanDelete, childrentest.Resync,
+	} {
+		t.Run(string(hazard), func(t *testing.T) {
+			t.Parallel()
+			s := carefulScenario(hazard)
+			s.Skip = []childrentest.Hazard{hazard}
+			require.NoError(t, childrentest.TestReconciler(t.Context(), s))
+		})
+	}
+}

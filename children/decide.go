@@ -1,0 +1,177 @@
+package children
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/names"
+	"github.com/kinship/kinship/ownership"
+)
+
+// This file decides what happens to each object. It reads and writes nothing.
+
+type action int
+
+const (
+	ignore   action = iota // not the owner's
+	postpone               // being deleted, or about to be collected
+
+	create // the wanted name is free
+	keep   // the owner's: update it if it differs
+	join   // a shared child of other owners
+	take   // may become the owner's, or get its ownerRef back
+
+	remove   // unwanted and proven the owner's
+	leave    // the same, but it has other owners too
+	taken    // the same, but another controller has it now
+	unproven // unwanted, and may be the owner's
+	copied   // unwanted, and has the owner's marks without being its child
+)
+
+// control says whose controller ref an object has.
+type control int
+
+const (
+	nobody control = iota
+	thisOwner
+	earlierOwner // one of the same name, with another UID
+	somebodyElse
+)
+
+func (c *claimant) controlOf(obj metav1.Object) control {
+	ref := metav1.GetControllerOfNoCopy(obj)
+	switch {
+	case ref == nil:
+		return nobody
+	case ownership.ControlledBy(obj, c.owner):
+		return thisOwner
+	case c.isNamedBy(obj, *ref):
+		return earlierOwner
+	}
+	return somebodyElse
+}
+
+// judgeWanted decides about have, the object at a wanted name, or nil if there is none.
+func (c *claimant) judgeWanted(have client.Object, w *wanted) (action, error) {
+	if have == nil {
+		return create, nil
+	}
+	next, err := c.claim(have, w)
+	control := c.controlOf(have)
+	switch {
+	case err != nil:
+		return ignore, err
+	case have.GetDeletionTimestamp() != nil, control == earlierOwner && !w.is(adopt):
+		return postpone, nil
+	case next == keep && c.needsFinalizer(w) == (control == thisOwner):
+		return take, nil // it gains or loses the ref, which changes who deletes it
+	}
+	return next, nil
+}
+
+// claim says by what right the owner may have an object: keep, join or take.
+func (c *claimant) claim(have client.Object, w *wanted) (action, error) {
+	verdict, control := c.marker.Check(have, c.id), c.controlOf(have)
+	switch {
+	case verdict == hashkey.Foreign, verdict == hashkey.Unknown:
+		return ignore, c.conflict(have)
+	case verdict == hashkey.Cloned && !w.is(adopt):
+		return ignore, c.conflict(have)
+	case control == somebodyElse:
+		return ignore, &ownership.ControlledError{Object: client.ObjectKeyFromObject(have), Controller: *metav1.GetControllerOf(have)}
+	case verdict == hashkey.Ours, w.is(shared) && c.shares(have):
+		return keep, nil
+	}
+
+	others := c.otherStamps(have)
+	sharer := slices.IndexFunc(others, c.isShareStamp)
+	switch {
+	case sharer >= 0 && w.is(shared):
+		return join, nil
+	case sharer >= 0:
+		return ignore, c.heldBy(have, others[sharer].Owner)
+	case c.shares(have), control == thisOwner && verdict != hashkey.Cloned:
+		return keep, nil
+	case len(others) > 0:
+		return ignore, c.heldBy(have, others[0].Owner)
+	case !w.is(adopt):
+		return ignore, c.conflict(have)
+	}
+	for _, ref := range have.GetOwnerReferences() {
+		if kind := kindOfRef(ref); !c.isNamedBy(have, ref) {
+			return ignore, c.heldBy(have, names.ID{Group: kind.Group, Kind: kind.Kind, Namespace: have.GetNamespace(), Name: ref.Name})
+		}
+	}
+	return take, nil
+}
+
+// judgeUnwanted decides about an object that a list for the owner returned.
+func (c *claimant) judgeUnwanted(have client.Object) action {
+	plan := hashkey.NewPlan(c.markerOn(have), c.id, nil, []client.Object{have})
+	control := c.controlOf(have)
+	switch {
+	case plan.Remaining == 0 && len(plan.Suspect) == 0:
+		return ignore
+	case plan.Remaining == 0:
+		return copied
+	case control == somebodyElse:
+		return taken
+	case have.GetDeletionTimestamp() != nil, control == earlierOwner:
+		return postpone
+	case len(plan.Delete) == 0:
+		return unproven
+	case len(c.otherStamps(have)) > 0:
+		return leave
+	}
+	return remove
+}
+
+// lostItsRef reports whether have shows that the owner's delete was an orphaning
+// one. Sync gave the child a ref, and a background delete never takes that away.
+func (c *claimant) lostItsRef(have client.Object) bool {
+	owner, _ := c.marker.Owner(have)
+	return owner == c.id && c.getsRef(have) && c.controlOf(have) == nobody
+}
+
+// getsRef reports whether Sync would give an existing child an ownerRef.
+func (c *claimant) getsRef(have client.Object) bool {
+	return c.canRef(have.GetNamespace()) && c.markerOn(have) != c.share && !c.isCoOwned(have)
+}
+
+// isCoOwned reports whether another Marker has stamped another owner on obj.
+func (c *claimant) isCoOwned(obj metav1.Object) bool {
+	return slices.ContainsFunc(c.otherStamps(obj), func(stamp hashkey.StampInfo) bool {
+		return stamp.Verdict == hashkey.Ours && stamp.Owner != c.id
+	})
+}
+
+// otherStamps returns the stamps of obj's other owners, whichever Marker wrote
+// them. A stamp that can't be read counts as one. A copied stamp does not.
+func (c *claimant) otherStamps(obj metav1.Object) []hashkey.StampInfo {
+	return slices.DeleteFunc(hashkey.Stamps(obj), func(stamp hashkey.StampInfo) bool {
+		return stamp.Verdict == hashkey.Cloned || stamp.Key == c.marker.Key() || stamp.Key == c.share.Key()
+	})
+}
+
+// conflict returns hashkey's account of why have is not the owner's.
+func (c *claimant) conflict(have client.Object) error {
+	name := client.ObjectKeyFromObject(have)
+	for _, stamp := range hashkey.Stamps(have) {
+		if stamp.Verdict == hashkey.Cloned && c.isShareStamp(stamp) {
+			return &hashkey.ConflictError{Verdict: hashkey.Cloned, Object: name, Claimant: c.id, Holder: stamp.Owner}
+		}
+	}
+	return hashkey.NewPlan(c.marker, c.id, []types.NamespacedName{name}, []client.Object{have}).Conflicts[0]
+}
+
+func (c *claimant) heldBy(have client.Object, holder names.ID) error {
+	conflict := &hashkey.ConflictError{Verdict: hashkey.Foreign, Object: client.ObjectKeyFromObject(have), Claimant: c.id, Holder: holder}
+	if holder == (names.ID{}) {
+		conflict.Verdict = hashkey.Damaged
+	}
+	return conflict
+}

@@ -1,0 +1,20 @@
+package children
+
+import (
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/names"
+)
+
+// OwnersConcerned returns the owners that Watch reconciles when a child is updated.
+func OwnersConcerned(s *Set, old, now client.Object) []names.ID {
+	return s.scheme.ownersConcerned(old, now)
+}
+
+// Remembered counts the entries that s keeps about owners.
+func Remembered(s *Set) int {
+	w := s.watcher.Load()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.deletions) + len(w.checked) + len(w.awaited) + len(w.waiters)
+}

@@ -1,0 +1,56 @@
+package children
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/names"
+)
+
+// markScheme derives from a Marker's key the other keys and values that a Set
+// stores. They are in users' clusters, so they must never change: see docs/formats.md.
+type markScheme struct {
+	marker    *hashkey.Marker
+	ownerKind schema.GroupVersionKind
+
+	prefix, name string // the Marker's key, cut after its slash
+
+	// sharedValue is the value of the Marker's label on a shared child. It keeps
+	// the child in a cache that is filtered by that label.
+	sharedValue string
+	// appliedKey is the annotation that holds the hash of the last applied config.
+	appliedKey   string
+	fieldManager string
+}
+
+func newMarkScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind) (markScheme, error) {
+	const maxFieldManager = 128 // the server's limit
+	key := marker.Key()
+	cut := strings.IndexByte(key, '/') + 1
+	applied, err := names.LabelValue.Fit(key[cut:] + ".applied")
+	return markScheme{
+		marker: marker, ownerKind: ownerKind, prefix: key[:cut], name: key[cut:],
+		sharedValue:  hashkey.Of(names.ID{Group: ownerKind.Group, Kind: ownerKind.Kind}),
+		appliedKey:   key[:cut] + applied,
+		fieldManager: key[max(0, len(key)-maxFieldManager):],
+	}, err
+}
+
+// shareKey returns the key of owner's stamp on a shared child. It returns "" for
+// the zero ID, and for an owner of another kind than the Set's.
+func (m *markScheme) shareKey(owner names.ID) string {
+	name, err := names.LabelValue.Child(owner, m.name)
+	if err != nil || owner.GroupKind() != m.ownerKind.GroupKind() {
+		return ""
+	}
+	return m.prefix + name
+}
+
+// appliedValue returns the value for the annotation appliedKey. It has the form of
+// an owner's key, so that labels.Inherit does not copy it to another object.
+func appliedValue(config map[string]any) (string, error) {
+	hash, err := hashkey.Content(config, hashkey.KeepNulls())
+	return "kinship" + hash, err
+}

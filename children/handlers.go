@@ -1,0 +1,104 @@
+package children
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	kinlabels "github.com/kinship/kinship/labels"
+	"github.com/kinship/kinship/names"
+)
+
+// This file says which owners an event concerns.
+
+func (w *watcher) childHandler(k *kind) handler.EventHandler {
+	enqueue := func(q queue, obj client.Object, owners []names.ID) {
+		for _, owner := range append(owners, w.waitersFor(k.idOf(obj))...) {
+			q.Add(requestFor(owner))
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
+			enqueue(q, e.Object, w.scheme.ownersOf(e.Object))
+		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
+			enqueue(q, e.Object, w.scheme.ownersOf(e.Object))
+		},
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+			enqueue(q, e.ObjectNew, w.scheme.ownersConcerned(e.ObjectOld, e.ObjectNew))
+		},
+	}
+}
+
+// ownersConcerned returns the owners that must look at an updated child. When an
+// owner joins or leaves a shared child, the other owners need not.
+func (m *markScheme) ownersConcerned(old, now client.Object) []names.ID {
+	owners := append(m.ownersOf(old), m.ownersOf(now)...)
+	isResync := old.GetResourceVersion() == now.GetResourceVersion()
+	if isResync || now.GetLabels()[m.marker.Key()] != m.sharedValue {
+		return owners
+	}
+	var keys []string
+	for _, owner := range owners {
+		keys = append(keys, m.shareKey(owner))
+	}
+	if !reflect.DeepEqual(contentOf(old, keys), contentOf(now, keys)) {
+		return owners
+	}
+	oldLabels, labels, oldStamps, stamps := old.GetLabels(), now.GetLabels(), old.GetAnnotations(), now.GetAnnotations()
+	return slices.DeleteFunc(owners, func(owner names.ID) bool {
+		key := m.shareKey(owner)
+		return oldLabels[key] == labels[key] && oldStamps[key] == stamps[key]
+	})
+}
+
+// contentOf returns obj without the labels and annotations of the given keys, and
+// without what the server changes along with them.
+func contentOf(obj client.Object, keys []string) client.Object {
+	labels, _ := kinlabels.Without(obj.GetLabels(), keys...)
+	annotations, _ := kinlabels.Without(obj.GetAnnotations(), keys...)
+	obj = clone(obj)
+	obj.SetLabels(labels)
+	obj.SetAnnotations(annotations)
+	obj.SetResourceVersion("")
+	obj.SetGeneration(0)
+	obj.SetManagedFields(nil)
+	return obj
+}
+
+func (w *watcher) ownerHandler() handler.EventHandler {
+	observe := func(owner client.Object, q queue) {
+		if owner.GetDeletionTimestamp() != nil {
+			w.recordDeletion(owner)
+			q.Add(requestFor(w.ownerKind.idOf(owner)))
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { observe(e.Object, q) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+			old, now := e.ObjectOld, e.ObjectNew
+			// After a gap in its watch, an informer reports a re-created owner as an update.
+			replaced := old.GetUID() != now.GetUID()
+			if replaced {
+				w.forget(w.ownerKind.idOf(old), old.GetUID())
+			}
+			lostFinalizer := w.finalizer.In(old) && !w.finalizer.In(now)
+			if replaced || lostFinalizer {
+				q.Add(requestFor(w.ownerKind.idOf(now)))
+			}
+			observe(now, q)
+		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) {
+			w.forget(w.ownerKind.idOf(e.Object), e.Object.GetUID())
+		},
+	}
+}
+
+func requestFor(owner names.ID) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}}
+}

@@ -1,0 +1,115 @@
+package children
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/kinship/kinship/names"
+)
+
+// kind makes objects and lists of one kind, in the Go type that the Config uses
+// for it. Reading any other type would start a second informer.
+type kind struct {
+	schema.GroupVersionKind
+	object client.Object
+	list   client.ObjectList
+
+	mu       sync.Mutex
+	scope    meta.RESTScopeName
+	indexed  bool      // Watch has indexed the kind, and handles its events
+	unserved time.Time // when the server last said that it doesn't serve the kind
+}
+
+func newKind(example client.Object, scheme *runtime.Scheme) (*kind, error) {
+	gvk, err := kindOfObject(example, scheme)
+	if err != nil {
+		return nil, err
+	}
+	k := &kind{GroupVersionKind: gvk, object: emptyLike(example)}
+	listKind := gvk.GroupVersion().WithKind(gvk.Kind + "List")
+	switch example.(type) {
+	case *unstructured.Unstructured:
+		k.list = &unstructured.UnstructuredList{}
+	case *metav1.PartialObjectMetadata:
+		k.list = &metav1.PartialObjectMetadataList{}
+	default:
+		list, _ := scheme.New(listKind)
+		if k.list, _ = list.(client.ObjectList); k.list == nil {
+			return nil, fmt.Errorf("the client's scheme has no list type %s", listKind.Kind)
+		}
+	}
+	k.object.GetObjectKind().SetGroupVersionKind(gvk)
+	k.list.GetObjectKind().SetGroupVersionKind(listKind)
+	return k, nil
+}
+
+func kindOfObject(obj client.Object, scheme *runtime.Scheme) (schema.GroupVersionKind, error) {
+	if isNil(obj) {
+		return schema.GroupVersionKind{}, errors.New("the object is nil")
+	}
+	return apiutil.GVKForObject(obj, scheme)
+}
+
+func (k *kind) newObject() client.Object { return clone(k.object) }
+
+func (k *kind) idOf(obj client.Object) names.ID { return names.IDOf(k.GroupKind(), obj) }
+
+// scopeIn returns the kind's scope, or "" while the mapper doesn't know the kind.
+func (k *kind) scopeIn(mapper meta.RESTMapper) meta.RESTScopeName {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.scope == "" {
+		if mapping, err := mapper.RESTMapping(k.GroupKind(), k.Version); err == nil {
+			k.scope = mapping.Scope.Name()
+		}
+	}
+	return k.scope
+}
+
+// isUnserved reports whether the error of a list means that the server has no
+// such kind. A client whose mapper still knows a removed kind gets a 404.
+func isUnserved(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
+
+func clone[T runtime.Object](obj T) T { return obj.DeepCopyObject().(T) }
+
+func emptyLike(obj client.Object) client.Object {
+	return reflect.New(reflect.TypeOf(obj).Elem()).Interface().(client.Object)
+}
+
+// convert returns obj in the Go type of like, which is typed or Unstructured.
+func convert(obj, like client.Object) (client.Object, error) {
+	if reflect.TypeOf(obj) == reflect.TypeOf(like) {
+		return obj, nil
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return nil, err
+	}
+	converted := emptyLike(like)
+	return converted, runtime.DefaultUnstructuredConverter.FromUnstructured(content, converted)
+}
+
+// load overwrites dst with a deep copy of src, which has the same Go type.
+func load(dst, src client.Object) {
+	reflect.ValueOf(dst).Elem().Set(reflect.ValueOf(src.DeepCopyObject()).Elem())
+}
+
+func isNil(v any) bool {
+	value := reflect.ValueOf(v)
+	if value.Kind() == reflect.Pointer {
+		return value.IsNil()
+	}
+	return v == nil
+}

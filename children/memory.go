@@ -1,0 +1,122 @@
+package children
+
+import (
+	"crypto/sha256"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kinship/kinship/names"
+)
+
+// memory is all that a Set remembers about owners. An owner's entries go with the owner.
+type memory struct {
+	mu        sync.Mutex
+	deletions map[types.UID]deletion
+	checked   map[types.UID]checked
+	awaited   map[names.ID]sets.Set[names.ID] // by owner: the objects that it waits for
+	waiters   map[names.ID]sets.Set[names.ID] // by object: the owners that wait for it
+}
+
+func newMemory() *memory {
+	return &memory{
+		deletions: map[types.UID]deletion{}, checked: map[types.UID]checked{},
+		awaited: map[names.ID]sets.Set[names.ID]{}, waiters: map[names.ID]sets.Set[names.ID]{},
+	}
+}
+
+// checked holds an owner's Apply children that were found to be as their configs
+// say. It spares the next pass the comparison. Once stored, it is never written to.
+type checked map[names.ID]revision
+
+// revision is one version of a child, and the config that it was compared with.
+type revision struct {
+	resourceVersion string
+	config          [sha256.Size]byte
+	flags           flags
+}
+
+// setChecked reports whether the owner had no entry before, and has one now.
+func (m *memory) setChecked(owner types.UID, children checked) (added bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, had := m.checked[owner]
+	if len(children) == 0 {
+		delete(m.checked, owner)
+		return false
+	}
+	m.checked[owner] = children
+	return !had
+}
+
+func (m *memory) wasChecked(owner types.UID, child names.ID, r revision) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.checked[owner][child] == r
+}
+
+// deletion is what the versions of an owner have shown about how it is being deleted.
+type deletion struct{ seen, orphan, foreground bool }
+
+func (d deletion) with(owner metav1.Object) deletion {
+	if owner.GetDeletionTimestamp() != nil {
+		d.seen = true
+		d.orphan = d.orphan || slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
+		d.foreground = d.foreground || slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents)
+	}
+	return d
+}
+
+func (m *memory) recordDeletion(owner metav1.Object) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.deletions[owner.GetUID()] = m.deletions[owner.GetUID()].with(owner)
+}
+
+func (m *memory) deletionOf(owner metav1.Object) deletion {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.deletions[owner.GetUID()]
+}
+
+// setAwaited replaces the objects that owner waits for, and reports whether any is new.
+func (m *memory) setAwaited(owner names.ID, objects []names.ID) (grew bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before := m.awaited[owner]
+	delete(m.awaited, owner)
+	for object := range before {
+		if m.waiters[object].Delete(owner).Len() == 0 {
+			delete(m.waiters, object)
+		}
+	}
+	for _, object := range objects {
+		insert(m.awaited, owner, object)
+		insert(m.waiters, object, owner)
+	}
+	return !before.HasAll(objects...)
+}
+
+func insert(index map[names.ID]sets.Set[names.ID], key, value names.ID) {
+	if index[key] == nil {
+		index[key] = sets.New[names.ID]()
+	}
+	index[key].Insert(value)
+}
+
+func (m *memory) waitersFor(object names.ID) []names.ID {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.waiters[object].UnsortedList()
+}
+
+func (m *memory) forget(owner names.ID, uid types.UID) {
+	m.setAwaited(owner, nil)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.deletions, uid)
+	delete(m.checked, uid)
+}

@@ -1,0 +1,118 @@
+package children
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/finalizers"
+	"github.com/kinship/kinship/hashkey"
+)
+
+// Config describes one controller's owners and children.
+type Config struct {
+	// Owner is an object of the owners' kind, such as &Cache{}.
+	Owner client.Object
+
+	// Kinds has an object of every kind that is, or once was, a child. Sync
+	// prunes only these kinds. Each may be typed, or an Unstructured with its
+	// apiVersion and kind set. A kind that is no longer wanted may also be a
+	// PartialObjectMetadata.
+	//
+	// A kind that the server doesn't serve is an error only when a child of that
+	// kind is wanted. Otherwise Sync looks for the kind again once a minute at most.
+	Kinds []client.Object
+
+	// Marker stamps the children. If it has legacy schemes, Sync also finds the
+	// children that they labelled. Sync prunes every child that it was not given,
+	// so two Sets for one kind of owner need Markers with different keys.
+	Marker *hashkey.Marker
+
+	// Finalizer is kept on an owner only while the owner has a child that no
+	// ownerRef can hold. Leave it zero if no owner ever has one. Use it for
+	// nothing else, because Sync removes it when the last such child is gone.
+	Finalizer finalizers.Finalizer
+
+	// Client sends the writes. It may read from a cache, as a manager's does.
+	// After [Set.Watch], children are read from the manager's cache instead.
+	Client client.Client
+
+	// Live reads from the API server and never from a cache, as a manager's
+	// GetAPIReader does.
+	Live client.Reader
+
+	// Events is optional. Sync records a Warning Event on the owner for each
+	// object that it refuses to take (reason Conflict), leaves alone although it
+	// has the owner's marks (Suspect), or can't write (Failed).
+	Events events.EventRecorder
+}
+
+// Set keeps the children of all the owners of one controller. It is safe for
+// concurrent use. Make one with [New].
+type Set struct {
+	scheme    markScheme
+	ownerKind *kind
+	kinds     []*kind
+	finalizer finalizers.Finalizer
+	client    client.Client
+	live      client.Reader
+	events    events.EventRecorder
+	watcher   atomic.Pointer[watcher] // nil without Watch
+}
+
+// New returns a Set. It sends no request. An error wraps [hashkey.ErrInvalid].
+func New(c Config) (*Set, error) {
+	switch {
+	case isNil(c.Client), isNil(c.Live):
+		return nil, invalid("Config needs both Client and Live; pass the manager's GetClient and GetAPIReader")
+	case c.Marker.Key() == "":
+		return nil, invalid("Config needs a Marker; make one with hashkey.NewMarker")
+	case len(c.Kinds) == 0:
+		return nil, invalid("Config.Kinds is empty; list every kind that is, or once was, a child")
+	}
+	s := &Set{finalizer: c.Finalizer, client: c.Client, live: c.Live}
+	if !isNil(c.Events) {
+		s.events = c.Events
+	}
+	var err error
+	if s.ownerKind, err = newKind(c.Owner, c.Client.Scheme()); err != nil {
+		return nil, invalid("Config.Owner: %w", err)
+	}
+	for i, example := range c.Kinds {
+		k, err := newKind(example, c.Client.Scheme())
+		if err != nil {
+			return nil, invalid("Config.Kinds[%d]: %w", i, err)
+		}
+		if s.kindOf(k.GroupKind()) != nil {
+			return nil, invalid("Config.Kinds has %s twice; list each kind once, in one version", k.GroupKind())
+		}
+		s.kinds = append(s.kinds, k)
+	}
+	if s.scheme, err = newMarkScheme(c.Marker, s.ownerKind.GroupVersionKind); err != nil {
+		return nil, fmt.Errorf("children: %w", err)
+	}
+	return s, nil
+}
+
+// kindOf returns the entry of Config.Kinds for a kind, or nil.
+func (s *Set) kindOf(gk schema.GroupKind) *kind {
+	if i := slices.IndexFunc(s.kinds, func(k *kind) bool { return k.GroupKind() == gk }); i >= 0 {
+		return s.kinds[i]
+	}
+	return nil
+}
+
+func (s *Set) check() error {
+	if s == nil || s.client == nil {
+		return invalid("the Set is nil or zero; make one with New")
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("children: %w: %w", hashkey.ErrInvalid, fmt.Errorf(format, args...))
+}

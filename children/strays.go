@@ -1,0 +1,54 @@
+package children
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/names"
+)
+
+// Strays lists the stamped children whose owner does not exist, sorted by kind,
+// namespace and name. A shared child is listed once none of its owners exists.
+// Strays reads live, in all namespaces, and finds children by their label.
+//
+// A stray is left by an orphaning delete, by a finalizer that was removed by
+// hand, or by a crash just after a child was created for an owner that was going.
+// Strays deletes nothing, because an orphan is kept on purpose, and a restore may
+// create children before their owner. A stray may also have another Marker's
+// stamp: check with hashkey.Stamps before you delete it.
+func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	var marked []object
+	for _, k := range s.kinds {
+		objs, err := list(ctx, s.live, k, client.HasLabels{s.scheme.marker.Key()})
+		if err != nil && !isUnserved(err) {
+			return nil, fmt.Errorf("children: can't list %s: %w", k.GroupKind(), err)
+		}
+		for _, obj := range objs {
+			marked = append(marked, object{obj, k})
+		}
+	}
+	// The owners are read last, so that the child of a new owner is not taken for a stray.
+	owners, err := list(ctx, s.live, s.ownerKind)
+	if err != nil {
+		return nil, fmt.Errorf("children: can't list %s: %w", s.ownerKind.GroupKind(), err)
+	}
+	exists := sets.New[names.ID]()
+	for _, owner := range owners {
+		exists.Insert(s.ownerKind.idOf(owner))
+	}
+	slices.SortFunc(marked, func(a, b object) int { return a.id().Compare(b.id()) })
+	var strays []client.Object
+	for _, obj := range marked {
+		if stamped := s.scheme.ownersOf(obj.Object); len(stamped) > 0 && !exists.HasAny(stamped...) {
+			strays = append(strays, obj.Object)
+		}
+	}
+	return strays, nil
+}

@@ -1,0 +1,2 @@
+// Package childrencluster tests the children module on a real control plane.
+package childrencluster
