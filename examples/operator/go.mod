@@ -4,7 +4,6 @@ go 1.26.0
 
 require (
 	github.com/kinship/kinship v0.0.0
-	github.com/kinship/kinship/internal/conformance v0.0.0
 	github.com/stretchr/testify v1.11.1
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2
@@ -47,6 +46,8 @@ require (
 	github.com/prometheus/client_model v0.6.2 // indirect
 	github.com/prometheus/common v0.70.0 // indirect
 	github.com/prometheus/procfs v0.21.1 // indirect
+	github.com/kinship/kinship/children v0.0.0
+	github.com/kinship/kinship/internal/testing/controlplane v0.0.0
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
@@ -77,5 +78,6 @@ require (
 
 replace github.com/kinship/kinship => ../..
 
-// Only the tests need this one.
-replace github.com/kinship/kinship/internal/conformance => ../../internal/conformance
+replace github.com/kinship/kinship/internal/testing/controlplane => ../../internal/testing/controlplane
+
+replace github.com/kinship/kinship/children => ../../children

@@ -11,11 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
-
-	"github.com/kinship/kinship/hashkey"
 )
-
-var marker = hashkey.MustNewMarker("mirror.example.com/source")
 
 func main() {
 	certDir := flag.String("cert-dir", "", "folder with the webhook's tls.crt and tls.key; without it, only mirror")
@@ -35,7 +31,7 @@ func run(certDir string) error {
 	if err != nil {
 		return err
 	}
-	err = newMirror(mgr, marker).watch(ctx, mgr)
+	_, err = addMirror(ctx, mgr, marker)
 	if certDir != "" {
 		err = errors.Join(err, addPodWebhook(ctx, mgr))
 	}

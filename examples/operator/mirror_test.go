@@ -1,3 +1,5 @@
+//go:build cluster
+
 package main
 
 import (
@@ -8,16 +10,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/conformance/controlplane"
+	"github.com/kinship/kinship/internal/testing/controlplane"
 	"github.com/kinship/kinship/names"
 )
 
@@ -25,17 +25,17 @@ const markerKey = "mirror.example.com/source"
 
 type strs = map[string]string
 
-func (o *operator) startMirror(t *testing.T, marker *hashkey.Marker, options ctrl.Options) (m *mirror) {
-	o.start(t, options, func(mgr ctrl.Manager) error {
-		m = newMirror(mgr, marker)
-		return m.watch(t.Context(), mgr)
+func startMirrorIn(t *testing.T, o *controlplane.Operator, marker *hashkey.Marker, options ctrl.Options) (m *mirror) {
+	o.Start(t, adminConfig, options, func(mgr ctrl.Manager) (err error) {
+		m, err = addMirror(t.Context(), mgr, marker)
+		return err
 	})
 	return m
 }
 
-func startMirror(t *testing.T) *operator {
-	o := &operator{}
-	o.startMirror(t, marker, ctrl.Options{})
+func startMirror(t *testing.T) *controlplane.Operator {
+	o := newOperator()
+	startMirrorIn(t, o, marker, ctrl.Options{})
 	return o
 }
 
@@ -54,18 +54,11 @@ func createSource(t *testing.T, namespace, name string, to ...string) *corev1.Co
 	})
 }
 
-func patch(t *testing.T, obj client.Object, merge string) {
-	require.NoError(t, admin.Patch(t.Context(), obj, client.RawPatch(types.MergePatchType, []byte(merge))))
-}
+func patch(t *testing.T, obj client.Object, merge string) { controlplane.Patch(t, admin, obj, merge) }
 
-func await(t *testing.T, namespace, name string, check func(*assert.CollectT, *corev1.ConfigMap)) (obj *corev1.ConfigMap) {
+func await(t *testing.T, namespace, name string, check func(*assert.CollectT, *corev1.ConfigMap)) *corev1.ConfigMap {
 	t.Helper()
-	controlplane.Eventually(t, func(c *assert.CollectT) {
-		obj = &corev1.ConfigMap{}
-		require.NoError(c, admin.Get(t.Context(), types.NamespacedName{Namespace: namespace, Name: name}, obj))
-		check(c, obj)
-	})
-	return obj
+	return controlplane.Await(t, admin, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}, check)
 }
 
 func awaitMirror(t *testing.T, source *corev1.ConfigMap, namespace string) *corev1.ConfigMap {
@@ -73,20 +66,14 @@ func awaitMirror(t *testing.T, source *corev1.ConfigMap, namespace string) *core
 	return await(t, namespace, source.Name, func(c *assert.CollectT, child *corev1.ConfigMap) { assert.Equal(c, source.Data, child.Data) })
 }
 
-func awaitGone(t *testing.T, objs ...*corev1.ConfigMap) {
+func awaitGone(t *testing.T, objs ...client.Object) {
 	t.Helper()
-	controlplane.Eventually(t, func(c *assert.CollectT) {
-		for _, obj := range objs {
-			assert.True(c, apierrors.IsNotFound(admin.Get(t.Context(), client.ObjectKeyFromObject(obj), &corev1.ConfigMap{})))
-		}
-	})
+	controlplane.AwaitGone(t, admin, objs...)
 }
 
-func assertUntouched(t *testing.T, obj *corev1.ConfigMap) {
+func assertUntouched(t *testing.T, objs ...client.Object) {
 	t.Helper()
-	now := &corev1.ConfigMap{}
-	require.NoError(t, admin.Get(t.Context(), client.ObjectKeyFromObject(obj), now))
-	assert.Equal(t, obj.ResourceVersion, now.ResourceVersion)
+	controlplane.AssertUntouched(t, admin, objs...)
 }
 
 func remove(t *testing.T, obj client.Object) { require.NoError(t, admin.Delete(t.Context(), obj)) }
@@ -96,20 +83,20 @@ func TestARestartAndIdlePassesWriteNothing(t *testing.T) {
 	first, source := startMirror(t), createSource(t, home, "config", a, b)
 	child := awaitMirror(t, source, a)
 	awaitMirror(t, source, b)
-	first.stop()
-	assert.Subset(t, first.writesIn(home, a), []string{"PATCH /api/v1/namespaces/" + home + "/configmaps/config", "POST /api/v1/namespaces/" + a + "/configmaps"})
+	first.Stop()
+	assert.Subset(t, first.Writes(home, a), []string{"PATCH /api/v1/namespaces/" + home + "/configmaps/config", "POST /api/v1/namespaces/" + a + "/configmaps"})
 
 	// A second controller.
 	patch(t, source, `{"metadata":{"finalizers":["other.example/a","mirror.example.com/cleanup","other.example/z"],"labels":{"argocd.argoproj.io/instance":"x"}}}`)
 	patch(t, child, `{"metadata":{"finalizers":["other.example/a"],"labels":{"theirs":"1"},"annotations":{"theirs":"1"}}}`)
 
-	second := &operator{}
-	m := second.startMirror(t, marker, ctrl.Options{})
+	second := newOperator()
+	m := startMirrorIn(t, second, marker, ctrl.Options{})
 	for range 100 {
 		_, err := m.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(source)})
 		require.NoError(t, err)
 	}
-	assert.Empty(t, second.writesIn(home, a, b))
+	assert.Empty(t, second.Writes(home, a, b))
 	assertUntouched(t, source)
 	assertUntouched(t, child)
 
@@ -118,7 +105,7 @@ func TestARestartAndIdlePassesWriteNothing(t *testing.T) {
 	await(t, a, "config", func(c *assert.CollectT, child *corev1.ConfigMap) { assert.NotNil(c, child.DeletionTimestamp) })
 	_, err := m.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(source)})
 	require.NoError(t, err)
-	assert.Empty(t, second.writesIn(home))
+	assert.Empty(t, second.Writes(home))
 	patch(t, child, `{"metadata":{"finalizers":null}}`)
 	await(t, home, "config", func(c *assert.CollectT, source *corev1.ConfigMap) {
 		assert.Equal(c, []string{"other.example/a", "other.example/z"}, source.Finalizers)
@@ -135,7 +122,7 @@ func TestAUsersObjectAndAUsersCloneSurvive(t *testing.T) {
 	controlplane.Create(t, admin, clone)
 	expectEvent(t, source, "Conflict", b+`/config" is not a child`)
 	assertUntouched(t, blocker)
-	assert.Empty(t, o.writesIn(b))
+	assert.Empty(t, o.Writes(b))
 
 	remove(t, blocker)
 	child := awaitMirror(t, source, b)
@@ -146,12 +133,13 @@ func TestAUsersObjectAndAUsersCloneSurvive(t *testing.T) {
 }
 
 func TestABlockerThatTheCacheCannotSeeIsReported(t *testing.T) {
-	o := &operator{}
-	o.startMirror(t, marker, ctrl.Options{Cache: cache.Options{DefaultLabelSelector: labels.Set{"team": "blue"}.AsSelector()}})
+	startMirrorIn(t, newOperator(), marker, ctrl.Options{Cache: cache.Options{
+		ByObject: map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Label: labels.Set{"team": "blue"}.AsSelector()}},
+	}})
 	home, a, _ := threeNamespaces(t)
-	controlplane.Create(t, admin, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a, Name: "config"}})
+	blocker := controlplane.Create(t, admin, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a, Name: "config"}})
 	expectEvent(t, createSource(t, home, "config", a), "Conflict", "somebody's own object")
-	assert.Empty(t, o.writesIn(a))
+	assertUntouched(t, blocker)
 }
 
 func TestAMirrorFollowsItsSourceAndKeepsOthersKeys(t *testing.T) {
@@ -186,7 +174,7 @@ func TestAMirrorFollowsItsSourceAndKeepsOthersKeys(t *testing.T) {
 }
 
 func TestSourcesWithCollidingKeysLeaveEachOtherAlone(t *testing.T) {
-	(&operator{}).startMirror(t, hashkey.MustNewMarker(markerKey, hashkey.WithHash(func(names.ID) string { return "same" })), ctrl.Options{})
+	startMirrorIn(t, newOperator(), hashkey.MustNewMarker(markerKey, hashkey.WithHash(func(names.ID) string { return "same" })), ctrl.Options{})
 	home, a, _ := threeNamespaces(t)
 	one, two := createSource(t, home, "one", a), createSource(t, home, "two", a)
 	first, second := awaitMirror(t, one, a), awaitMirror(t, two, a)
@@ -220,29 +208,30 @@ func TestARecreatedSourceGetsItsMirrors(t *testing.T) {
 	kept, dropped := awaitMirror(t, source, a), awaitMirror(t, source, b)
 
 	// Again, behind the operator's back and with a new UID, as in a restore.
-	o.stop()
+	o.Stop()
 	patch(t, source, `{"metadata":{"finalizers":null}}`)
 	remove(t, source)
 	createSource(t, home, "config", a)
 	o = startMirror(t)
 	awaitGone(t, dropped)
 	assertUntouched(t, kept)
-	assert.Empty(t, o.writesIn(a))
+	assert.Empty(t, o.Writes(a))
 }
 
 func TestCleanUpResumesAfterARestart(t *testing.T) {
 	home, a, b := threeNamespaces(t)
-	o := &operator{refuse: func(r *http.Request) bool { return r.Method == http.MethodDelete && strings.Contains(r.URL.Path, b) }}
-	o.startMirror(t, marker, ctrl.Options{})
+	o := newOperator()
+	o.Refuse = func(r *http.Request) bool { return r.Method == http.MethodDelete && strings.Contains(r.URL.Path, b) }
+	startMirrorIn(t, o, marker, ctrl.Options{})
 	source := createSource(t, home, "config", a, b)
 	first, second := awaitMirror(t, source, a), awaitMirror(t, source, b)
 	remove(t, source)
 	awaitGone(t, first)
-	o.stop()
+	o.Stop()
 	assertUntouched(t, second)
 	await(t, home, "config", func(c *assert.CollectT, source *corev1.ConfigMap) { assert.True(c, finalizer.In(source)) })
 
 	o = startMirror(t)
 	awaitGone(t, second, source)
-	assert.Equal(t, []string{"DELETE /api/v1/namespaces/" + b + "/configmaps/config"}, o.writesIn(a, b))
+	assert.Equal(t, []string{"DELETE /api/v1/namespaces/" + b + "/configmaps/config"}, o.Writes(a, b))
 }

@@ -1,3 +1,5 @@
+//go:build cluster
+
 package main
 
 import (
@@ -18,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/kinship/kinship/internal/conformance/controlplane"
+	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
 func startWebhook(t *testing.T) {
@@ -26,7 +28,7 @@ func startWebhook(t *testing.T) {
 	require.NoError(t, install.Install(adminConfig))
 	t.Cleanup(func() { assert.NoError(t, install.Cleanup()) })
 	server := webhook.NewServer(webhook.Options{Host: install.LocalServingHost, Port: install.LocalServingPort, CertDir: install.LocalServingCertDir})
-	(&operator{}).start(t, ctrl.Options{WebhookServer: server}, func(mgr ctrl.Manager) error { return addPodWebhook(t.Context(), mgr) })
+	newOperator().Start(t, adminConfig, ctrl.Options{WebhookServer: server}, func(mgr ctrl.Manager) error { return addPodWebhook(t.Context(), mgr) })
 }
 
 func createPolicy(t *testing.T, namespace, name, kind, target, app string) *unstructured.Unstructured {
