@@ -1,0 +1,284 @@
+//go:build cluster
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// This file has what must hold during a run, and at its end.
+
+const (
+	// A child must be kept once it has been wanted for this long. Before that, a pass that rightly decided to delete
+	// it may still be under way.
+	chaosSteady   = 2 * time.Second
+	chaosIdle     = 3 * time.Second
+	chaosPatience = 150 * time.Second // retries back off, and an informer can take a minute to reconnect
+
+	guardedCount = "checked: children that had to be kept"
+)
+
+// look reads the cluster, and fails if a user's object has changed or a guarded child is lost.
+func (c *chaos) look() {
+	c.objects = map[chaosKey]*unstructured.Unstructured{}
+	for _, kind := range []schema.GroupVersionKind{cacheKind, chaosConfigMap, chaosService, chaosSecret, chaosPods, chaosBudget} {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(kind)
+		require.NoError(c.t, admin.List(c.t.Context(), list))
+		for _, u := range list.Items {
+			c.objects[chaosKeyOf(&u)] = &u
+		}
+	}
+	for _, t := range c.tenants {
+		t.cache = nil
+		if u := c.objects[t.key]; u != nil {
+			t.cache = &Cache{}
+			require.NoError(c.t, runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, t.cache))
+		}
+		for _, place := range t.places {
+			c.watchOver(t, place)
+		}
+	}
+	for key, made := range c.theirs {
+		if len(made.GetOwnerReferences()) > 0 {
+			continue // the garbage collector may take it; the proxies check that the operator doesn't
+		}
+		require.NotNil(c.t, c.objects[key], "the user's %s was deleted", key)
+		if diff := cmp.Diff(usersPart(made), usersPart(c.objects[key])); diff != "" {
+			c.t.Fatalf("the user's %s was changed (-made +now):\n%s", key, diff)
+		}
+	}
+}
+
+// usersPart leaves out what changes when a built-in controller writes the status.
+func usersPart(u *unstructured.Unstructured) map[string]any {
+	u = u.DeepCopy()
+	delete(u.Object, "status")
+	u.SetResourceVersion("")
+	u.SetManagedFields(nil)
+	return u.Object
+}
+
+// watchOver guards the child in a place from when it is steady until a user deletes it or stops wanting it. The guard
+// lasts through an orphaning delete, and on under the next Cache of that name.
+func (c *chaos) watchOver(t *tenant, place chaosKey) {
+	child := c.childAt(place)
+	if t.isLive() && !t.wants(place) {
+		delete(c.guarded, place)
+	}
+	if uid, ok := c.guarded[place]; ok {
+		kept := child != nil && child.GetUID() == uid && child.GetDeletionTimestamp() == nil
+		require.True(c.t, kept, "%s, a wanted or orphaned child, was deleted", place)
+	}
+	switch {
+	case child == nil:
+	case !t.wants(place) || !t.isIntact(child):
+		delete(c.steady, child.GetUID())
+	case c.steady[child.GetUID()].IsZero():
+		c.steady[child.GetUID()] = time.Now()
+	case c.isSteady(child) && c.guarded[place] == "":
+		c.guarded[place] = child.GetUID()
+		c.counts[guardedCount]++
+	}
+}
+
+func (c *chaos) isSteady(child *unstructured.Unstructured) bool {
+	since, ok := c.steady[child.GetUID()]
+	return ok && time.Since(since) > chaosSteady
+}
+
+// guardOrphans keeps guarding the children of a Cache that was just deleted with the orphan policy. As package
+// children says, a replica that missed the delete can tell only from a child in the Cache's own namespace.
+func (c *chaos) guardOrphans(t *tenant) {
+	children := c.childrenOf(t)
+	sign := slices.ContainsFunc(children, func(child *unstructured.Unstructured) bool {
+		return t.isLocal(chaosKeyOf(child)) && c.isSteady(child)
+	})
+	for _, child := range children {
+		c.orphaned.Insert(child.GetUID())
+		if place := chaosKeyOf(child); !sign || !c.isSteady(child) {
+			delete(c.guarded, place)
+		} else if c.guarded[place] != "" {
+			c.counts["checked: orphaned children that had to be kept"]++
+		}
+	}
+}
+
+// await looks until problems returns none.
+func (c *chaos) await(what string, problems func() []string) {
+	c.log.add("waiting until", what)
+	for end := time.Now().Add(chaosPatience); ; time.Sleep(200 * time.Millisecond) {
+		c.look()
+		left := problems()
+		if len(left) == 0 {
+			return
+		}
+		if time.Now().After(end) {
+			c.t.Fatalf("gave up waiting until %s:\n%s", what, strings.Join(left, "\n"))
+		}
+	}
+}
+
+// awaitSettled waits until nothing is stuck. It restarts no replica, since that would mend what one has missed.
+func (c *chaos) awaitSettled() {
+	c.await("every Cache has its children", func() (problems []string) {
+		for _, t := range c.tenants {
+			problems = append(problems, c.unsettled(t)...)
+		}
+		if slices.ContainsFunc(c.tenants, (*tenant).isLive) && c.viewer() == nil {
+			problems = append(problems, chaosViewer.String()+" is missing")
+		}
+		return problems
+	})
+}
+
+func (c *chaos) unsettled(t *tenant) (problems []string) {
+	if t.isBeingDeleted() {
+		return []string{fmt.Sprint(t.key, " is held by ", t.cache.Finalizers)}
+	}
+	reason := "Synced"
+	for _, place := range t.places {
+		problem := ""
+		switch child := c.childAt(place); {
+		case child != nil && child.GetDeletionTimestamp() != nil:
+			problem = fmt.Sprint("is held by ", child.GetFinalizers())
+		case !t.isLive():
+			if child != nil && len(child.GetOwnerReferences()) > 0 {
+				problem = "has a ref to a Cache that is gone"
+			}
+		case !t.wants(place):
+			if child != nil {
+				problem = "is not wanted"
+			}
+		case c.theirs[place] != nil:
+			reason = "Conflict"
+		case child == nil:
+			problem = "is missing"
+		case !t.isIntact(child):
+			problem = "lacks a mark"
+		case !c.isUpToDate(t, child):
+			problem = "is out of date"
+		}
+		if problem != "" {
+			problems = append(problems, place.String()+" "+problem)
+		}
+	}
+	if t.isLive() {
+		synced := meta.FindStatusCondition(t.cache.Status.Conditions, "Synced")
+		if synced == nil || synced.ObservedGeneration != t.cache.Generation || synced.Reason != reason {
+			problems = append(problems, fmt.Sprintf("%s should report %s for generation %d, and reports %v", t.key, reason, t.cache.Generation, synced))
+		}
+	}
+	return problems
+}
+
+func (c *chaos) isUpToDate(t *tenant, child *unstructured.Unstructured) bool {
+	switch child.GroupVersionKind() {
+	case chaosConfigMap:
+		data, _, _ := unstructured.NestedStringMap(child.Object, "data")
+		return cmp.Equal(data, t.cache.Spec.Config)
+	case chaosSecret:
+		return cmp.Equal(child.Object["data"], c.objects[chaosKey{chaosSecret, t.key.namespace, "auth"}].Object["data"])
+	case chaosBudget:
+		n, _, _ := unstructured.NestedInt64(child.Object, "spec", "maxUnavailable")
+		return n == int64(t.cache.Spec.MaxUnavailable)
+	}
+	return true
+}
+
+func (c *chaos) viewer() *unstructured.Unstructured {
+	role := chaosViewer.blank()
+	if !c.succeeded(admin.Get(c.t.Context(), client.ObjectKeyFromObject(role), role)) {
+		return nil
+	}
+	return role
+}
+
+// checkIdle waits for the replicas to stop writing, and then checks that new ones write nothing.
+func (c *chaos) checkIdle() {
+	writes, since := c.writes.Load(), time.Now()
+	c.await("the operator is idle", func() []string {
+		if now := c.writes.Load(); now != writes {
+			writes, since = now, time.Now()
+		}
+		if time.Since(since) < chaosIdle {
+			return []string{"it still writes"}
+		}
+		return nil
+	})
+	c.awaitSettled()
+	for _, r := range c.replicas {
+		r.kill()
+	}
+	writes = c.writes.Load()
+	c.log.add("starting new replicas")
+	c.restartReplicas()
+	time.Sleep(chaosIdle)
+	require.Equal(c.t, writes, c.writes.Load(), "a replica wrote when all was settled")
+}
+
+// checkStrays checks that Strays lists exactly the children that have no Cache, and returns their UIDs.
+func (c *chaos) checkStrays() sets.Set[types.UID] {
+	c.look()
+	want, uids := sets.New[string](), sets.New[types.UID]()
+	for _, t := range c.tenants {
+		for _, child := range c.childrenOf(t) {
+			if t.cache == nil {
+				want.Insert(chaosKeyOf(child).String())
+				uids.Insert(child.GetUID())
+			}
+		}
+	}
+	if !slices.ContainsFunc(c.tenants, (*tenant).isLive) && c.viewer() != nil {
+		want.Insert(chaosViewer.String())
+	}
+
+	r, err := newReconciler(admin, admin, nil)
+	require.NoError(c.t, err)
+	strays, err := r.children.Strays(c.t.Context())
+	require.NoError(c.t, err)
+	got := sets.New[string]()
+	for _, stray := range strays {
+		kind, err := admin.GroupVersionKindFor(stray)
+		require.NoError(c.t, err)
+		// Other tests may have left strays in their namespaces.
+		if namespace := stray.GetNamespace(); namespace == "" || slices.Contains(c.namespaces, namespace) {
+			got.Insert(chaosKey{kind, namespace, stray.GetName()}.String())
+		}
+	}
+	require.Empty(c.t, cmp.Diff(sets.List(want), sets.List(got)), "-children with no Cache +Strays")
+	return uids
+}
+
+// checkCleanExit deletes the Caches that are left. With no chaos, an orphaning delete must keep every child, and the
+// other two must leave none.
+func (c *chaos) checkCleanExit(strays sets.Set[types.UID]) {
+	c.counts["at the end: orphaned children, all in Strays"] = strays.Intersection(c.orphaned).Len()
+	c.counts["at the end: leaked children, all in Strays"] = strays.Difference(c.orphaned).Len()
+	policies := []metav1.DeletionPropagation{metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}
+	for i, t := range slices.DeleteFunc(slices.Clone(c.tenants), func(t *tenant) bool { return !t.isLive() }) {
+		policy := policies[i%len(policies)]
+		if policy == metav1.DeletePropagationOrphan {
+			for _, child := range c.childrenOf(t) {
+				strays.Insert(child.GetUID())
+			}
+		}
+		c.deleteCache(t, policy)
+	}
+	c.awaitSettled()
+	require.Equal(c.t, sets.List(strays), sets.List(c.checkStrays()), "the children that outlive their Caches")
+}

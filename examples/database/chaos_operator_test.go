@@ -1,0 +1,154 @@
+//go:build cluster
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kinship/kinship/internal/testing/controlplane"
+)
+
+// This file runs the operator's processes, and watches what they send.
+
+// A chaosLog has the users' acts and the operator's writes, in order. It is printed if the test fails.
+type chaosLog struct {
+	start time.Time
+	text  lockedBuffer
+}
+
+func newChaosLog(t *testing.T) *chaosLog {
+	l := &chaosLog{start: time.Now()}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("what happened:\n", l.text.String())
+		}
+	})
+	return l
+}
+
+func (l *chaosLog) add(what ...any) {
+	_, _ = fmt.Fprintf(&l.text, "%8.3f %s", time.Since(l.start).Seconds(), fmt.Sprintln(what...))
+}
+
+type lockedBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
+}
+
+// startProxy returns the URL of a proxy that passes a replica's requests to the API server as operatorUser. It logs
+// and counts every write, even one that is refused or changes nothing. Events don't count as writes.
+func (c *chaos) startProxy(replica string) string {
+	t := c.t
+	config := rest.CopyConfig(adminConfig)
+	config.Impersonate.UserName = operatorUser
+	transport, err := rest.TransportFor(config)
+	require.NoError(t, err)
+	server, err := url.Parse(config.Host)
+	require.NoError(t, err)
+
+	p := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(server) },
+		Transport: transport,
+		ErrorLog:  log.New(io.Discard, "", 0),
+		// A server that is down gives no HTTP status.
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+		ModifyResponse: func(response *http.Response) error {
+			r := response.Request
+			if r.Method == http.MethodGet || strings.Contains(r.URL.Path, "/events") {
+				return nil
+			}
+			c.writes.Add(1)
+			c.log.add("   ", replica, r.Method, r.URL.Path, response.StatusCode)
+			// The garbage collector may change a clone that has an ownerRef, so only this shows who did.
+			assert.NotContains(t, r.URL.Path, "/"+clonePrefix, "the operator wrote to a user's clone")
+			return nil
+		},
+	})
+	t.Cleanup(p.Close)
+	return p.URL
+}
+
+func buildOperator(t *testing.T) string {
+	binary := filepath.Join(t.TempDir(), "database")
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, ".").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return binary
+}
+
+// A chaosReplica is one process of the operator at a time.
+type chaosReplica struct {
+	t                        *testing.T
+	binary, name, kubeconfig string
+	process                  *exec.Cmd
+	output                   *lockedBuffer
+}
+
+func newChaosReplica(t *testing.T, binary, name, server string) *chaosReplica {
+	r := &chaosReplica{t: t, binary: binary, name: name, kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"chaos": {Server: server}},
+		Contexts:       map[string]*clientcmdapi.Context{"chaos": {Cluster: "chaos"}},
+		CurrentContext: "chaos",
+	}, r.kubeconfig))
+	t.Cleanup(r.kill)
+	return r
+}
+
+func (r *chaosReplica) kill() {
+	if r.process == nil {
+		return
+	}
+	_ = r.process.Process.Kill()
+	_ = r.process.Wait()
+	assert.False(r.t, r.process.ProcessState.Exited(), "%s ended by itself:\n%s", r.name, r.output)
+	assert.NotContains(r.t, r.output.String(), "Observed a panic")
+	r.process = nil
+}
+
+func (r *chaosReplica) restart() {
+	r.kill()
+	// The output is a pipe, so if the test is killed, the replica dies when it logs that the proxy has gone.
+	process, output := exec.Command(r.binary, "-kubeconfig", r.kubeconfig), &lockedBuffer{}
+	process.Stderr = output
+	require.NoError(r.t, process.Start())
+	r.process, r.output = process, output
+}
+
+func (r *chaosReplica) isWorking() bool {
+	return strings.Contains(r.output.String(), "Starting workers")
+}
+
+func (r *chaosReplica) awaitWorking() {
+	controlplane.Eventually(r.t, func(c *assert.CollectT) { assert.True(c, r.isWorking(), r.output) })
+}

@@ -1,0 +1,49 @@
+// Database is an operator for a Cache resource, built on kinship's children
+// module. See README.md.
+package main
+
+import (
+	"flag"
+	"log"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+)
+
+func main() {
+	leaderElect := flag.Bool("leader-elect", false, "work only while holding the Lease in the namespace cache-operator")
+	flag.Parse()
+	ctrl.SetLogger(zap.New())
+	if err := run(*leaderElect); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(leaderElect bool) error {
+	ctx := ctrl.SetupSignalHandler()
+	options, err := managerOptions(leaderElect)
+	if err != nil {
+		return err
+	}
+	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), options)
+	if err != nil {
+		return err
+	}
+	if _, err := addController(ctx, mgr); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func managerOptions(leaderElect bool) (ctrl.Options, error) {
+	scheme, err := newScheme()
+	return ctrl.Options{
+		Scheme:                        scheme,
+		Metrics:                       server.Options{BindAddress: "0"},
+		LeaderElection:                leaderElect,
+		LeaderElectionNamespace:       "cache-operator",
+		LeaderElectionID:              "cache-operator",
+		LeaderElectionReleaseOnCancel: true,
+	}, err
+}
