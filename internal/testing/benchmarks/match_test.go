@@ -1,7 +1,9 @@
 package benchmarks
 
 import (
+	"context"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -18,12 +20,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	admission "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/admission-controller/resource/vpa"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
 	fetcher "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/target/controller_fetcher"
 	vpa "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/utils/vpa"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"
@@ -122,24 +126,85 @@ func BenchmarkPeerMatches(b *testing.B) {
 	}
 }
 
+func vpaOn(target names.ID, name string) *vpav1.VerticalPodAutoscaler {
+	return &vpav1.VerticalPodAutoscaler{
+		ObjectMeta: metav1.ObjectMeta{Namespace: target.Namespace, Name: name},
+		Spec:       vpav1.VerticalPodAutoscalerSpec{TargetRef: &autoscalingv1.CrossVersionObjectReference{Kind: target.Kind, Name: target.Name}},
+	}
+}
+
+// parsedSelector gives VPA a selector that is already parsed, as an Index has.
+type parsedSelector struct{ selector labels.Selector }
+
+func (p parsedSelector) Fetch(context.Context, *vpav1.VerticalPodAutoscaler) (labels.Selector, error) {
+	return p.selector, nil
+}
+
+// admissionMatcher returns the matcher of VPA's admission controller, which indexes VPAs by target.
+func (w *workloads) admissionMatcher(b *testing.B, all []*vpav1.VerticalPodAutoscaler) admission.Matcher {
+	indexer := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{vpa.TargetRefIndex: vpa.TargetRefIndexFunc})
+	for _, v := range all {
+		if err := indexer.Add(v); err != nil {
+			b.Fatal(err)
+		}
+	}
+	return admission.NewMatcher(indexer, parsedSelector{podLabels.AsSelector()}, w.vpa)
+}
+
+// Each Deployment has one policy. VPA's admission controller finds it in an index, and its updater by a scan.
 func BenchmarkPeerIndexMatch(b *testing.B) {
 	for _, n := range []int{10, 10_000, 100_000} {
 		b.Run(fmt.Sprint("policies=", n), func(b *testing.B) {
 			w, ctx := newWorkloads(b, n), b.Context()
 			pod, index := &corev1.Pod{ObjectMeta: podOf(w.replicaSets[n/2], 0)}, w.index()
-			var all []*vpa.VpaWithSelector
-			for _, target := range w.targets {
-				all = append(all, &vpa.VpaWithSelector{Selector: podLabels.AsSelector(), Vpa: &vpav1.VerticalPodAutoscaler{
-					ObjectMeta: metav1.ObjectMeta{Namespace: target.Namespace, Name: target.Name},
-					Spec:       vpav1.VerticalPodAutoscalerSpec{TargetRef: &autoscalingv1.CrossVersionObjectReference{Kind: target.Kind, Name: target.Name}},
-				}})
+			var all []*vpav1.VerticalPodAutoscaler
+			var scanned []*vpa.VpaWithSelector
+			for i, target := range w.targets {
+				all = append(all, vpaOn(target, target.Name))
+				scanned = append(scanned, &vpa.VpaWithSelector{Selector: podLabels.AsSelector(), Vpa: all[i]})
 			}
-			beside(b,
-				func() bool { return vpa.GetControllingVPAForPod(ctx, pod, all, w.vpa) == all[n/2] },
-				func() bool { m, _ := index.Match(ctx, pod); return m.Winner != nil && m.Winner.Value == n/2 },
-			)
+			matcher := w.admissionMatcher(b, all)
+			match := func() bool { m, _ := index.Match(ctx, pod); return m.Winner != nil && m.Winner.Value == n/2 }
+			b.Run("vpa=admission", func(b *testing.B) {
+				beside(b, func() bool { return matcher.GetMatchingVPA(ctx, pod) == all[n/2] }, match)
+			})
+			b.Run("vpa=updater", func(b *testing.B) {
+				beside(b, func() bool { return vpa.GetControllingVPAForPod(ctx, pod, scanned, w.vpa) == scanned[n/2] }, match)
+			})
 		})
 	}
+}
+
+// All policies are on one Deployment. VPA returns only the winner, and Match also ranks and copies the losers.
+func BenchmarkScaleOneTarget(b *testing.B) {
+	atBothSizes(b, 500, func(b *testing.B, n int) {
+		w, ctx := newWorkloads(b, 1), b.Context()
+		pod, target := &corev1.Pod{ObjectMeta: podOf(w.replicaSets[0], 0)}, w.targets[0]
+		var all []*vpav1.VerticalPodAutoscaler
+		var policies []ownership.Policy[int]
+		for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(n) {
+			id := names.ID{Kind: "Policy", Namespace: target.Namespace, Name: fmt.Sprintf("policy-%06d", i)}
+			all = append(all, vpaOn(target, id.Name))
+			policies = append(policies, ownership.Policy[int]{ID: id, Target: target, Selector: podLabels.AsSelector(), Value: i})
+		}
+		var index *ownership.Index[int]
+		build := func() bool {
+			index = ownership.NewIndex[int](w.stores)
+			for _, p := range policies {
+				index.Set(p)
+			}
+			return true
+		}
+		b.Run("op=Set", repeat(build))
+		b.Run("op=Match", func(b *testing.B) {
+			build()
+			matcher := w.admissionMatcher(b, all)
+			beside(b,
+				func() bool { v := matcher.GetMatchingVPA(ctx, pod); return v != nil && v.Name == "policy-000000" },
+				func() bool { m, _ := index.Match(ctx, pod); return len(m.Losers) == n-1 && m.Winner.Value == 0 },
+			)
+		})
+	})
 }
 
 // One operation matches every pod, in list order. Each Deployment has ten pods and one policy.
