@@ -1,4 +1,7 @@
 version: "2"
+run:
+  build-tags: [cluster]
+  allow-serial-runners: true
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, revive, unconvert, usetesting, wastedassign]

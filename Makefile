@@ -1,79 +1,147 @@
+# CONTRIBUTING.md says what each target does.
+
+# $(call files,PATTERN) lists the project's files. git alone would also list those deleted since the last commit.
+files = $(wildcard $(shell git ls-files -co --exclude-standard '$(1)'))
+
 MODULE  := github.com/kinship/kinship
-MODULES := . examples/operator internal/benchmarks internal/conformance internal/conformance/oldapi
+MODULES := $(sort $(patsubst %/,%,$(dir $(call files,*go.mod))))
 TOOLS   := $(CURDIR)/.tools
 
-APIDIFF   := go run golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
-BENCHSTAT := go run golang.org/x/perf/cmd/benchstat@v0.0.0-20260908200009-22c9c6c9d4da
+# The modules that require the harness, which starts a control plane.
+CLUSTER_MODULES := $(patsubst %/go.mod,%,$(shell grep -l '/testing/controlplane v' $(MODULES:=/go.mod)))
 
-FUZZTIME ?= 2m
-COUNT    ?= 10
+# children replaces the root module with this checkout, so from there one pattern matches the packages of both.
+LIBRARY_TEST := go test -C children
+LIBRARY      := $(MODULE)/...
 
-# $(call each,COMMAND) runs COMMAND in every module.
-each = set -e; for m in $(MODULES); do echo "== $$m: $(1)"; (cd $$m && $(1)); done
+NEWEST := sigs.k8s.io/controller-runtime@v0.25.3 $(patsubst %,k8s.io/%@v0.37.2,api apimachinery client-go)
 
-# $(call conda,FOLDER,PACKAGES,ADVICE) installs programs into .tools/FOLDER.
-conda = command -v micromamba >/dev/null || { echo "$(3), or install micromamba, which then gets $(2) from conda-forge" >&2; exit 1; }; \
-	micromamba create -y -q -p $(TOOLS)/$(1) -c conda-forge --override-channels $(2)
+KUBERNETES ?= 1.34.3
+CHAOSTIME  ?= 2m
+FUZZTIME   ?= 2m
+SEED       ?= 0
+COUNT      ?= 10
 
-GOLANGCI_LINT ?= $(TOOLS)/lint/bin/golangci-lint
-ASSETS        := $(or $(abspath $(KUBEBUILDER_ASSETS)),$(TOOLS)/cluster/bin)
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
+ACTIONLINT    ?= $(TOOLS)/actionlint-1.7.12/bin/actionlint
+OLDEST_GO     ?= $(TOOLS)/go-1.24.13/bin/go
+ASSETS        := $(or $(abspath $(KUBEBUILDER_ASSETS)),$(TOOLS)/kubernetes-$(KUBERNETES)/bin)
 
-.PHONY: test race cover lint compat api test-latest test-install test-cluster fuzz bench bench-once
+# $(call each,MODULES,COMMAND) runs COMMAND in each module.
+each = set -e; for m in $(1); do echo "== $$m: $(2)"; (cd $$m && $(2)); done
+
+# $(call installed,PROGRAM) is a prerequisite that installs PROGRAM, unless the user has named their own.
+installed = $(filter $(TOOLS)/%,$(1))
+
+BENCH_PARTS := bench-peers bench-scale bench-children bench-collisions
+
+.NOTPARALLEL:
+.PHONY: test test-examples race cover properties fuzz test-oldest test-latest test-install test-cluster chaos
+.PHONY: lint lint-files lint-code compat api tidy pin bench $(BENCH_PARTS) bench-once
+
+# Tests
 
 test:
-	go test ./...
+	$(LIBRARY_TEST) $(LIBRARY)
+
+test-examples:
+	@$(call each,$(filter examples/%,$(MODULES)),go test ./...)
 
 race:
-	go test -race ./...
+	$(LIBRARY_TEST) -race -timeout 20m $(LIBRARY)
 
 cover:
-	scripts/cover.sh
+	scripts/cover.sh . children
 
-lint: $(if $(filter file,$(origin GOLANGCI_LINT)),$(GOLANGCI_LINT))
-	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')) && test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
-	@$(call each,go mod tidy -diff)
-	@$(call each,go vet ./...)
-	@$(call each,$(GOLANGCI_LINT) run ./...)
+properties:
+	scripts/properties.sh $(SEED)
 
-compat:
-	shasum -a 256 -c api/golden.sha256
-	@breaks=$$($(APIDIFF) -m -incompatible api/kinship.export $(MODULE)) && test -z "$$breaks" || { echo "$$breaks"; exit 1; }
+fuzz:
+	@set -e; git grep --untracked -oE '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		echo "== $$file: $$name"; go test -C "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); done
 
-# Records additions to the API. It depends on compat, so it can't record a break.
-api: compat
-	GOFLAGS="$$(go env GOFLAGS) -trimpath" $(APIDIFF) -m -w api/kinship.export $(MODULE)
+test-oldest: $(call installed,$(OLDEST_GO))
+	$(OLDEST_GO) version | grep -F ' go1.24'
+	env -u GOROOT GOTOOLCHAIN=local PATH="$(dir $(OLDEST_GO)):$$PATH" $(OLDEST_GO) test -C children $(LIBRARY)
 
 test-latest:
-	@set -e; dir=$$(mktemp -d); trap 'rm -r "$$dir"' EXIT; cp go.mod go.sum "$$dir"; \
-	go get -modfile="$$dir/go.mod" k8s.io/apimachinery@v0.37.2; \
-	go test -modfile="$$dir/go.mod" -mod=mod ./...
+	@set -e; dir=$$(mktemp -d); trap 'rm -r "$$dir"' EXIT; cp children/go.mod children/go.sum "$$dir"; \
+	go get -C children -modfile="$$dir/go.mod" $(NEWEST) 2>"$$dir/log" || { cat "$$dir/log"; exit 1; }; \
+	echo "== $(NEWEST)"; $(LIBRARY_TEST) -modfile="$$dir/go.mod" -mod=mod $(LIBRARY)
 
 test-install:
 	scripts/install-test.sh
 
-test-cluster: $(if $(KUBEBUILDER_ASSETS),,$(TOOLS)/cluster/bin/kube-apiserver)
-	cd internal/conformance && KUBEBUILDER_ASSETS=$(ASSETS) go test -count=1 ./...
-	cd examples/operator && KUBEBUILDER_ASSETS=$(ASSETS) go test -count=1 ./...
+test-cluster chaos: export KUBEBUILDER_ASSETS := $(ASSETS)
+test-cluster chaos: $(call installed,$(ASSETS)/kube-apiserver)
 
-fuzz:
-	@set -e; for t in names:FuzzParseID names:FuzzNames hashkey:FuzzStamp labels:FuzzRecord ownership:FuzzParseTarget; do \
-		echo "== $$t"; go test -run '^$$' -fuzz "^$${t#*:}$$" -fuzztime $(FUZZTIME) ./$${t%:*}; done
+# Each package starts its own control plane, so -p 1 runs one at a time.
+test-cluster:
+	@$(ASSETS)/kube-apiserver --version
+	@$(call each,$(CLUSTER_MODULES),go test -tags cluster -p 1 -count=1 -timeout 20m -skip '^TestChaos$$' ./...)
 
-# The two sides of a ratio take turns, so that a noisy spell hits both.
-bench:
-	mkdir -p $(TOOLS) && cd internal/benchmarks && go test -c -o $(TOOLS)/bench.test
-	@set -e; cd $(TOOLS); : >peer.txt; : >scale.txt; for i in $$(seq $(COUNT)); do \
-		./bench.test -test.bench Peer -test.benchtime 300ms >>peer.txt; \
-		./bench.test -test.bench Scale -test.benchtime 1s >>scale.txt; done
-	$(BENCHSTAT) -col /impl $(TOOLS)/peer.txt
-	$(BENCHSTAT) -col /size $(TOOLS)/scale.txt
-	$(TOOLS)/bench.test -test.bench Collisions -test.benchtime 1x
+# Go adds up the parts of a duration, so the timeout is ten minutes more than CHAOSTIME.
+chaos:
+	cd examples/database && go test -tags cluster -count=1 -timeout 10m$(CHAOSTIME) -run '^TestChaos$$' -v . \
+		-chaos.time=$(CHAOSTIME) -chaos.seed=$(SEED)
+
+# Checks and records
+
+lint: lint-files lint-code
+
+lint-files: $(call installed,$(ACTIONLINT))
+	@unformatted=$$(gofmt -l $(call files,*.go)) && test -z "$$unformatted" || \
+		{ echo "gofmt: $$unformatted"; exit 1; }
+	$(ACTIONLINT) .github/workflows/*.yml
+	@$(call each,$(MODULES),go mod tidy -diff)
+
+lint-code: $(call installed,$(GOLANGCI_LINT))
+	@$(call each,$(MODULES),go vet -tags cluster ./...)
+	@$(call each,$(MODULES),$(GOLANGCI_LINT) run ./...)
+
+compat:
+	scripts/golden.sh check
+	scripts/api.sh check
+
+api:
+	scripts/golden.sh record
+	scripts/api.sh record
+
+tidy:
+	@$(call each,$(MODULES),go mod tidy)
+
+# Users' builds ignore the replace line in children/go.mod, so it must require a commit that they can fetch.
+pin:
+	go mod edit -C children -require \
+		$(MODULE)@v0.0.0-$$(TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M%S --format=%cd)-$$(git rev-parse HEAD | cut -c-12)
+	@$(call each,$(MODULES),go mod tidy)
+
+# Benchmarks
+
+bench: $(BENCH_PARTS)
+
+$(BENCH_PARTS): bench-%:
+	scripts/bench.sh $* $(COUNT)
 
 bench-once:
-	cd internal/benchmarks && go test -bench . -benchtime 1x
+	go test -C internal/testing/benchmarks -bench . -benchtime 1x
+	go test -C examples/database -run '^$$' -bench . -benchtime 1x
 
-$(TOOLS)/lint/bin/golangci-lint:
-	@$(call conda,lint,golangci-lint=2.12.2,Set GOLANGCI_LINT to a golangci-lint 2.12.2)
+# Programs. A folder's name has the version, so that a new version is installed anew.
 
-$(TOOLS)/cluster/bin/kube-apiserver:
-	@$(call conda,cluster,kubernetes-server=1.34.3 etcd=3.4.16,Set KUBEBUILDER_ASSETS to a folder with etcd and kube-apiserver and kube-controller-manager)
+# $(call conda,PACKAGES,VARIABLE) installs the program that the target names.
+conda = command -v micromamba >/dev/null || \
+	{ echo "Set $(2), or install micromamba, which then gets $(1) from conda-forge" >&2; exit 1; }; \
+	micromamba create -y -q -p $(patsubst %/bin,%,$(@D)) -c conda-forge --override-channels $(1)
+
+$(TOOLS)/golangci-lint-%/bin/golangci-lint:
+	@$(call conda,golangci-lint=$*,GOLANGCI_LINT to the path of golangci-lint)
+
+$(TOOLS)/actionlint-%/bin/actionlint:
+	@$(call conda,actionlint=$*,ACTIONLINT to the path of actionlint)
+
+$(TOOLS)/go-%/bin/go:
+	@$(call conda,go-nocgo=$*,OLDEST_GO to the path of go 1.24)
+
+$(TOOLS)/kubernetes-%/bin/kube-apiserver:
+	@$(call conda,kubernetes-server=$* etcd=3.4.16,KUBEBUILDER_ASSETS to a folder with etcd and Kubernetes' servers)

@@ -1,4 +1,6 @@
 #!/usr/bin/env bash
+# Usage: cover.sh MODULE-FOLDER...
+#
 # Fails unless every library package has 95% statement coverage. A public
 # package counts only its own tests; an internal one counts all.
 set -euo pipefail
@@ -6,10 +8,20 @@ cd "$(dirname "$0")/.."
 dir=$(mktemp -d)
 trap 'rm -r "$dir"' EXIT
 
-public=$(go list ./... | grep -v -e /internal/ -e /examples/)
-internal=$(go list -deps $public | grep "^$(go list -m)/internal/" | paste -sd, -)
-go test -coverprofile="$dir/public" $public >"$dir/log" &&
-	go test -coverprofile="$dir/internal" -coverpkg="$internal" ./... >"$dir/log" || { cat "$dir/log"; exit 1; }
+# profile ARGUMENTS runs go test, and keeps its profile with the others.
+profile() {
+	go test -coverprofile="$(mktemp "$dir/profile.XXXXXX")" "$@" >"$dir/log" || { cat "$dir/log"; exit 1; }
+}
+
+for module in "$@"; do (
+	cd "$module"
+	public=$(go list ./... | grep -v -e /internal/ -e /examples/)
+	internal=$(go list -deps $public | sed -n "\|^$(go list -m)/.*internal/|p" | paste -sd, -)
+	profile $public
+	if [[ -n $internal ]]; then
+		profile -coverpkg="$internal" ./...
+	fi
+) done
 
 awk 'FNR > 1 { size[$1] = $2; hits[$1] += $3 }
 END {
@@ -23,4 +35,4 @@ END {
 		if (percent < 95) failed = 1
 	}
 	exit failed
-}' "$dir/public" "$dir/internal" | sort
+}' "$dir"/profile.* | sort

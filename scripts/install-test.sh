@@ -1,43 +1,102 @@
 #!/usr/bin/env bash
-# Installs the last commit into a new module outside the checkout, in both ways
-# that the README gives, vendors it and runs the quickstart there.
+# Installs the last commit into new modules outside the checkout, in both ways
+# that the README gives, with and without children. Each is vendored and built.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 module=$(go list -m)
 dir=$(mktemp -d)
 trap 'chmod -R u+w "$dir"; rm -r "$dir"' EXIT
 
+fail() {
+	echo "${install:-install-test}: $*" >&2
+	exit 1
+}
+
 mkdir "$dir/kinship"
 git archive HEAD | tar -x -C "$dir/kinship"
-git init -q --bare "$dir/kinship.git"
+pinned=$(go list -C "$dir/kinship/children" -m -f '{{.Version}}' "$module")
+git merge-base --is-ancestor "${pinned##*-}" HEAD ||
+	fail "children requires $pinned, which is not in this history. Run \"make pin\", or \"git fetch --unshallow\"."
+head=$(git rev-parse HEAD | cut -c-12)
+git init -q --bare -b main "$dir/kinship.git"
 git -C "$dir/kinship.git" fetch -q --update-shallow "$PWD" HEAD:refs/heads/main
-want=$(cd "$dir/kinship" && go run ./examples/quickstart)
+want=$(go run -C "$dir/kinship" ./examples/quickstart)
 
-# A module cache of its own keeps this unpublished version out of the real one.
+# A module cache of its own keeps these unpublished versions out of the real one. With
+# -trimpath, the build cache serves a dependency from whichever folder it was compiled in.
 GOPROXY="file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)"
-export GOPROXY GOMODCACHE="$dir/cache" GOWORK=off
+GOFLAGS="$(go env GOFLAGS) -trimpath"
+export GOPROXY GOFLAGS GOMODCACHE="$dir/cache" GOWORK=off
+export GOPRIVATE=$module GIT_ALLOW_PROTOCOL=file
+
+quietly() { "$@" 2>"$dir/log" || { cat "$dir/log" >&2; exit 1; }; }
 
 by_replace() {
-	go mod edit -require "$module@v0.0.0" -replace "$module=../kinship"
+	for path in "$@"; do
+		go mod edit -require "$path@v0.0.0" -replace "$path=../kinship${path#"$module"}"
+	done
 }
 
 by_git() {
-	export GOPRIVATE=$module GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1
-	export GIT_CONFIG_KEY_0="url.file://$dir/kinship.git.insteadOf" GIT_CONFIG_VALUE_0="https://$module"
-	go get "$module@main"
+	export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$dir/kinship.git.insteadOf" GIT_CONFIG_VALUE_0="https://$module"
+	quietly go get "${@/%/@main}"
 }
 
-for install in by_replace by_git; do (
-	mkdir "$dir/$install" && cd "$dir/$install"
-	cp ../kinship/examples/quickstart/main.go .
-	go mod init example.com/user 2>/dev/null
-	$install
-	go mod tidy 2>log || { cat log; exit 1; }
+vendor() {
+	quietly go mod tidy
 	go mod vendor
+}
+
+import_children() {
+	echo "package main; import (_ \"$module/children\"; _ \"$module/children/childrentest\")" >children.go
+}
+
+run_quickstart() {
+	got=$(go run -mod=vendor .)
+	diff <(echo "$want") <(echo "$got")
+}
+
+expect_commit() {
+	version=$(go list -m -f '{{.Version}}' "$1")
+	[[ $version == *"-$2" ]] || fail "$1 is at $version, not at commit $2"
+}
+
+# Each case gets the way to install as its argument.
+
+root() {
+	cp ../kinship/examples/quickstart/main.go .
+	"$1" "$module"
+	vendor
 	if grep -E '^# (k8s.io/(api|client-go)|sigs.k8s.io/controller-runtime) ' vendor/modules.txt; then
-		echo "$install: a client library was vendored" >&2
-		exit 1
+		fail "a client library was vendored"
 	fi
-	diff <(echo "$want") <(go run -mod=vendor .)
+	run_quickstart
+}
+
+both() {
+	cp ../kinship/examples/quickstart/main.go .
+	import_children
+	"$1" "$module" "$module/children"
+	vendor
+	if [[ $1 == by_git ]]; then
+		expect_commit "$module" "$head"
+		expect_commit "$module/children" "$head"
+	fi
+	run_quickstart
+}
+
+children_alone() {
+	import_children
+	"$1" "$module/children"
+	vendor
+	expect_commit "$module" "${pinned##*-}"
+	go build -mod=vendor "$module/children/..." || fail "children needs a newer root than $pinned. Run \"make pin\"."
+}
+
+for install in "root by_replace" "root by_git" "both by_replace" "both by_git" "children_alone by_git"; do (
+	mkdir "$dir/${install/ /_}"
+	cd "$dir/${install/ /_}"
+	quietly go mod init example.com/user
+	$install
 	echo "$install: ok"
 ) done
