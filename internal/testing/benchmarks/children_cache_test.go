@@ -89,6 +89,9 @@ func newSettled(b *testing.B, owners, bystanders int, want func(client.Object) [
 	check(b, err)
 	s.client, s.set = mgr.GetClient(), newSet(b, mgr.GetClient(), mgr.GetAPIReader())
 	check(b, s.set.Watch(b.Context(), mgr, builder.ControllerManagedBy(mgr)))
+	// A running controller has the owners' informer. Without it, the first pass would wait for one to sync.
+	_, err = mgr.GetCache().GetInformer(b.Context(), &corev1.ServiceAccount{})
+	check(b, err)
 	done := make(chan error, 1)
 	go func() { done <- mgr.Start(b.Context()) }()
 	b.Cleanup(func() { check(b, <-done) })

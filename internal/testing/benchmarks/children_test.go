@@ -3,6 +3,7 @@ package benchmarks
 import (
 	"context"
 	"fmt"
+	goruntime "runtime"
 	"testing"
 	"time"
 
@@ -120,17 +121,22 @@ func byHand(ctx context.Context, c client.Client, owner client.Object) error {
 // timePasses times the owners' passes in turn. It reports their first ones apart,
 // since only those compare each Apply child with its configuration.
 func (s *settled) timePasses(b *testing.B, pass func(owner client.Object) error) {
+	var before, after goruntime.MemStats
+	goruntime.GC() // so that the first passes don't pay for the setup's garbage
+	goruntime.ReadMemStats(&before)
 	start := time.Now()
 	for _, owner := range s.owners {
 		check(b, pass(owner))
 	}
 	first := time.Since(start)
+	goruntime.ReadMemStats(&after)
 	for i := 0; b.Loop(); i++ {
 		if err := pass(s.owners[i%len(s.owners)]); err != nil {
 			b.Fatal(err)
 		}
 	}
 	b.ReportMetric(first.Seconds()/float64(len(s.owners)), "sec/first-pass")
+	b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/float64(len(s.owners)), "B/first-pass")
 }
 
 // BenchmarkChildrenIdle times the idle passes of 100 owners, among others in the same namespace.
