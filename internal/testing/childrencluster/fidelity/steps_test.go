@@ -47,7 +47,13 @@ func (u user) slot(full bool) slot {
 
 // copyOf returns the object in a slot as the user knows it, which is now and then out of date.
 func (u user) copyOf(at slot) *unstructured.Unstructured {
-	return u.seen(at, pick(u, 0, 0, 0, 0, 0, 1, 3))
+	obj := u.seen(at, pick(u, 0, 0, 0, 0, 0, 1, 3))
+	// An earlier object's deletion time differs from the present one's only if the clock ticked between the deletes,
+	// which the Cluster's never does. A server ignores such a change, but records it in managedFields.
+	if live := u.now()[at]; live != nil && live.GetDeletionTimestamp() != nil && obj.GetDeletionTimestamp() != nil {
+		obj.SetDeletionTimestamp(live.GetDeletionTimestamp())
+	}
+	return obj
 }
 
 func (u user) draw() write {
