@@ -3,6 +3,18 @@
 // A fake client assigns no UIDs, so a test that uses one can't tell an owner
 // from a later one of the same name. A [Cluster] assigns UIDs, builds a pod and
 // all its owners in one call, and can delete, re-create or forbid an owner.
+//
+// # What a walk gives
+//
+//   - For an orphan, call [Cluster.Pod] without owners. Its chain is empty.
+//   - For a cluster-scoped owner, pass an ID without a namespace.
+//   - After [Cluster.Delete], a walk gives [ownership.ErrMissing].
+//   - After [Cluster.Recreate], it gives [ownership.ErrReplaced].
+//   - After [Cluster.Forbid], it gives a 403, as when RBAC lacks a rule.
+//   - For a cache that lags, use [ownership.Fallback] from an empty Cluster to a
+//     full one.
+//   - For your own typed objects, call [Cluster.Add], and then
+//     [ownership.SetController].
 package ownershiptest
 
 import (
