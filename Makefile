@@ -7,9 +7,6 @@ MODULE  := github.com/kinship/kinship
 MODULES := $(sort $(patsubst %/,%,$(dir $(call files,*go.mod))))
 TOOLS   := $(CURDIR)/.tools
 
-# The modules that require the harness, which starts a control plane.
-CLUSTER_MODULES := $(patsubst %/go.mod,%,$(shell grep -l '/testing/controlplane v' $(MODULES:=/go.mod)))
-
 # children replaces the root module with this checkout, so from there one pattern matches the packages of both.
 LIBRARY_TEST := go test -C children
 LIBRARY      := $(MODULE)/...
@@ -37,7 +34,7 @@ BENCH_PARTS := bench-peers bench-scale bench-children bench-collisions
 
 .NOTPARALLEL:
 .PHONY: test test-examples race cover properties fuzz test-oldest test-latest test-install test-cluster chaos
-.PHONY: lint lint-files lint-code compat api tidy pin bench $(BENCH_PARTS) bench-once
+.PHONY: oldest.mod lint lint-files lint-code compat api tidy pin bench $(BENCH_PARTS) bench-once
 
 # Tests
 
@@ -76,9 +73,19 @@ test-cluster chaos: export KUBEBUILDER_ASSETS := $(ASSETS)
 test-cluster chaos: $(call installed,$(ASSETS)/kube-apiserver)
 
 # Each package starts its own control plane, so -p 1 runs one at a time.
-test-cluster:
+CLUSTER_FLAGS := -tags cluster -p 1 -count=1 -timeout 20m -skip '^TestChaos$$'
+test-cluster: oldest.mod
 	@$(ASSETS)/kube-apiserver --version
-	@$(call each,$(CLUSTER_MODULES),go test -tags cluster -p 1 -count=1 -timeout 20m -skip '^TestChaos$$' ./...)
+	go test -C internal/testing $(CLUSTER_FLAGS) -modfile=oldest.mod ./childrencluster/...
+	go test -C internal/testing $(CLUSTER_FLAGS) ./conformance/... ./controlplane/...
+	@$(call each,$(filter examples/%,$(MODULES)),go test $(CLUSTER_FLAGS) ./...)
+
+# With -modfile=oldest.mod, internal/testing is built with the versions that children requires.
+oldest.mod:
+	@cp children/go.mod internal/testing/oldest.mod && cp children/go.sum internal/testing/oldest.sum
+	@go mod edit -C internal/testing -module $(MODULE)/internal/testing -replace $(MODULE)=../.. \
+		-require $(MODULE)/children@v0.0.0 -replace $(MODULE)/children=../../children oldest.mod
+	@go list -C internal/testing -modfile=oldest.mod -mod=mod -tags cluster -test -deps ./childrencluster/... >/dev/null
 
 # Go adds up the parts of a duration, so the timeout is ten minutes more than CHAOSTIME.
 chaos:

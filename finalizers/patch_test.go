@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kinship/kinship/finalizers"
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 )
 
 func TestAPatchHoldsOnlyFinalizersAndItsGuard(t *testing.T) {

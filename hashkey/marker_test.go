@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 	"github.com/kinship/kinship/names"
 )
 

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 	"github.com/kinship/kinship/names"
 )
 

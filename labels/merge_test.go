@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 	kinlabels "github.com/kinship/kinship/labels"
 )
 

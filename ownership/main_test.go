@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"
 )

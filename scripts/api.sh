@@ -11,7 +11,7 @@ dir=$(mktemp -d)
 trap 'rm -r "$dir"' EXIT
 
 GOBIN=$dir go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
-go build -o "$dir/apitext" ./internal/testing/apitext
+go build -o "$dir/apitext" ./internal/checks/apitext
 
 # each FUNCTION calls it in each module's folder, with the module's path and its records' path without the extension.
 each() {

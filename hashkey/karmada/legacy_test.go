@@ -14,7 +14,7 @@ import (
 
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/hashkey/karmada"
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 	"github.com/kinship/kinship/names"
 )
 

@@ -17,7 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership/hierarchy"
 )

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -150,9 +151,10 @@ func TestPreconditionsSpareAChangedOrRecreatedObject(t *testing.T) {
 }
 
 func TestContentOfAPodTemplateIsEqualAcrossAPIVersions(t *testing.T) {
+	// The children module requires the oldest supported k8s.io/api.
 	inOldAPI := func(stdin []byte, args ...string) string {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
-		cmd.Dir, cmd.Stdin, cmd.Stderr = "oldapi", bytes.NewReader(stdin), os.Stderr
+		cmd.Dir, cmd.Stdin, cmd.Stderr = "../../../children", bytes.NewReader(stdin), os.Stderr
 		out, err := cmd.Output()
 		require.NoError(t, err)
 		return string(out)
@@ -164,7 +166,7 @@ func TestContentOfAPodTemplateIsEqualAcrossAPIVersions(t *testing.T) {
 	desired := deployment.Spec.Template.DeepCopy()
 	defaulted := &create(t, deployment).Spec.Template
 	for _, template := range []*corev1.PodTemplateSpec{desired, defaulted} {
-		assert.Equal(t, must(hashkey.Content(template)), inOldAPI(must(json.Marshal(template)), "run", "."))
+		assert.Equal(t, must(hashkey.Content(template)), inOldAPI(must(json.Marshal(template)), "run", must(filepath.Abs("oldapi/main.go"))))
 	}
 	assert.NotEqual(t, must(hashkey.Content(desired)), must(hashkey.Content(defaulted)), "which is why one hashes the desired object")
 }

@@ -1,5 +1,5 @@
-// Oldapi reads a PodTemplateSpec as JSON, and prints its content hash under the
-// oldest supported k8s.io/api. It is a module of its own to hold that version.
+// Oldapi reads a PodTemplateSpec as JSON, and prints its content hash. A test
+// builds it with the oldest supported k8s.io/api.
 package main
 
 import (

@@ -19,7 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kinship/kinship/finalizers"
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 	kinlabels "github.com/kinship/kinship/labels"
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"

@@ -12,7 +12,7 @@ func TestEverythingThatAUserCanDependOnHasALine(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, packages, 1)
 	want := []string{
-		"package github.com/kinship/kinship/internal/testing/apitext/testdata/sample",
+		"package github.com/kinship/kinship/internal/checks/apitext/testdata/sample",
 		"type Alias = io.Reader",
 		"var Default Mode",
 		"type List[T any] struct",

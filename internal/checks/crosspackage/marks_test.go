@@ -14,7 +14,7 @@ import (
 
 	"github.com/kinship/kinship/finalizers"
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/internal/testing/proptest"
+	"github.com/kinship/kinship/internal/proptest"
 	kinlabels "github.com/kinship/kinship/labels"
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"
