@@ -1,18 +1,12 @@
 package childrentest
 
 import (
-	"errors"
-	"fmt"
-	"maps"
-	"time"
+	"context"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/kinship/kinship/children/internal/fakeserver"
 )
 
 // Cluster is controller-runtime's fake client with what ownership depends on. It is safe for concurrent use.
@@ -47,7 +41,7 @@ import (
 // The scale, eviction and token subresources behave as in the fake client. No others are served.
 type Cluster struct {
 	client.WithWatch
-	server *server
+	server *fakeserver.Server
 }
 
 // New returns a Cluster that holds copies of objs. Each keeps its status and, if it has them, its UID, timestamps and
@@ -59,79 +53,14 @@ type Cluster struct {
 //
 // If one of objs can't be stored, every request to the Cluster returns an error that says why.
 func New(scheme *runtime.Scheme, objs ...client.Object) *Cluster {
-	if scheme == nil {
-		scheme = clientgoscheme.Scheme
-	}
-	s := &server{snapshot: snapshot{
-		kinds:   newCatalog(scheme),
-		now:     metav1.NewTime(time.Now().Truncate(time.Second)),
-		version: firstVersion,
-		objects: map[objectKey]*unstructured.Unstructured{},
-	}}
-	if err := s.seed(objs); err != nil {
-		s.kinds.err = fmt.Errorf("childrentest.New: %w", err)
-	}
-	return s.cluster()
+	server := fakeserver.New(scheme, objs...)
+	return &Cluster{WithWatch: server.WithWatch, server: server}
 }
 
-func (s *server) seed(objs []client.Object) error {
-	var errs []error
-	seeds := make([]*unstructured.Unstructured, len(objs))
-	for i, obj := range objs {
-		u, err := s.kinds.encode(obj)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("object %d: %w", i, err))
-			continue
-		}
-		seeds[i] = u
-	}
-	if len(errs) > 0 {
-		return errors.Join(errs...)
-	}
-	s.kinds.learn(seeds)
-	for _, u := range seeds {
-		s.reserve(u.GetUID())
-		for _, ref := range u.GetOwnerReferences() {
-			s.reserve(ref.UID)
-		}
-	}
-	for _, u := range seeds {
-		if err := s.add(u); err != nil {
-			errs = append(errs, fmt.Errorf("%s %s: %w", u.GetKind(), client.ObjectKeyFromObject(u), err))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (s *server) cluster() *Cluster {
-	base := fake.NewClientBuilder().WithScheme(s.kinds.scheme).WithRESTMapper(s.kinds.mapper).
-		WithObjectTracker(tracker{server: s}).WithReturnManagedFields().Build()
-	return &Cluster{WithWatch: interceptor.NewClient(base, s.funcs()), server: s}
-}
-
-// err returns what was wrong with the arguments to New.
-func (c *Cluster) err() error { return c.server.kinds.err }
-
-// snapshot returns the present state. It costs one copy of a map of pointers.
-func (c *Cluster) snapshot() snapshot {
-	c.server.mu.Lock()
-	defer c.server.mu.Unlock()
-	return c.server.clone()
-}
-
-// observe has f called after each write that changes something, the collector's included, with the state after it.
-// It replaces any earlier f. The Cluster is locked meanwhile, so f must not call it.
-func (c *Cluster) observe(f func(change, snapshot)) {
-	c.server.mu.Lock()
-	defer c.server.mu.Unlock()
-	c.server.observer = f
-}
-
-// cluster returns a new, independent Cluster in this state, with the same UIDs, resourceVersions and managedFields.
-// It takes microseconds, unlike New: call New once, and make further Clusters from its snapshot.
-func (s snapshot) cluster() *Cluster { return (&server{snapshot: s.clone()}).cluster() }
-
-func (s snapshot) clone() snapshot {
-	s.objects = maps.Clone(s.objects)
-	return s
-}
+// Collect runs the garbage collector until it has nothing left to do. The collector deletes objects whose owners are
+// all gone, removes refs to missing owners from objects that still have an owner, and carries out orphaning and
+// foreground deletes. It removes no finalizer but its own two.
+//
+// As in a real cluster, an owner in another namespace counts as gone. An object is never collected if it has a ref to
+// a kind that is not served, or if it is cluster-scoped and has a ref to a namespaced kind.
+func (c *Cluster) Collect(ctx context.Context) error { return c.server.Collect(ctx) }

@@ -2,22 +2,20 @@ package childrentest
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
+
+	"github.com/kinship/kinship/children/internal/hazards"
 )
 
 // RunWithPassTimeout is TestReconciler with less patience.
 func RunWithPassTimeout(ctx context.Context, s Scenario, timeout time.Duration) error {
-	h, err := newHarness(s)
-	if err != nil {
-		return err
-	}
-	h.passTimeout = timeout
-	return h.test(ctx)
+	return hazards.Test(ctx, s.internal(), timeout)
 }
 
 // Hazards returns every Hazard.
-func Hazards() []Hazard {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(advice)), func(h Hazard) bool { return h == noHazard })
+func Hazards() (all []Hazard) {
+	for _, hazard := range hazards.All() {
+		all = append(all, Hazard(hazard))
+	}
+	return all
 }

@@ -2,12 +2,13 @@ package childrentest
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/kinship/kinship/children/internal/hazards"
 )
 
 // A Scenario is a reconciler, and one owner for it to reconcile. [TestReconciler] changes none of its objects.
@@ -60,25 +61,15 @@ type Scenario struct {
 //		t.Fatal(err)
 //	}
 func TestReconciler(ctx context.Context, s Scenario) error {
-	h, err := newHarness(s)
-	if err != nil {
-		return fmt.Errorf("childrentest: %w", err)
-	}
-	return h.test(ctx)
+	return hazards.Test(ctx, s.internal(), passTimeout)
 }
 
-func (h *harness) test(ctx context.Context) error {
-	if h.learn(ctx) {
-		for _, s := range h.stories() {
-			h.try(ctx, s)
-		}
+const passTimeout = 10 * time.Second
+
+func (s Scenario) internal() hazards.Scenario {
+	var skip []hazards.Hazard
+	for _, hazard := range s.Skip {
+		skip = append(skip, hazards.Hazard(hazard))
 	}
-	errs := h.report()
-	if h.aborted == nil && len(errs) == 0 && !h.tried {
-		h.aborted = errors.New("Scenario.Skip leaves no hazard to try")
-	}
-	if h.aborted != nil {
-		errs = append(errs, fmt.Errorf("childrentest: %w", h.aborted))
-	}
-	return errors.Join(errs...)
+	return hazards.Scenario{Scheme: s.Scheme, Objects: s.Objects, Owner: s.Owner, Shrink: s.Shrink, New: s.New, Skip: skip}
 }

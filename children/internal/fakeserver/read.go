@@ -1,0 +1,147 @@
+package fakeserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func (s *Server) clientGet(ctx context.Context, _ client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+	if err := s.ready(ctx); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reader().get(key, obj)
+}
+
+func (s *Server) clientList(ctx context.Context, _ client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
+	if err := s.ready(ctx); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reader().list(list, opts)
+}
+
+func (s *Server) reader() reader {
+	return reader{s.Kinds, func(Key) State { return s.State }, servedKind.decode}
+}
+
+// A View returns the state that a read sees. The Key of a List has only a kind.
+type View func(Key) State
+
+// A reader answers Get and List, for a Server or a Cache.
+type reader struct {
+	kinds  *Catalog
+	view   View
+	decode func(servedKind, *unstructured.Unstructured, runtime.Object) error
+}
+
+func (r reader) get(name client.ObjectKey, obj client.Object) error {
+	k, err := r.kinds.kindOf(obj)
+	if err != nil {
+		return err
+	}
+	key := k.request(name.Namespace, name.Name).key
+	u := r.view(key).Objects[key]
+	if u == nil {
+		return apierrors.NewNotFound(k.resource().GroupResource(), name.Name)
+	}
+	return r.decode(k, u, obj)
+}
+
+func (r reader) list(list client.ObjectList, opts []client.ListOption) error {
+	k, err := r.kinds.kindOf(list)
+	if err != nil {
+		return err
+	}
+	selected, err := newSelection(k, new(client.ListOptions).ApplyOptions(opts))
+	if err != nil {
+		return err
+	}
+	items := []runtime.Object{}
+	for _, u := range r.view(Key{Kind: k.GroupKind()}).selected(selected) {
+		item := k.itemOf(list)
+		if err := r.decode(k, u, item); err != nil {
+			return err
+		}
+		items = append(items, item)
+	}
+	return meta.SetList(list, items)
+}
+
+// itemOf returns an empty object in the form of list's items.
+func (k servedKind) itemOf(list client.ObjectList) runtime.Object {
+	switch list.(type) {
+	case *unstructured.UnstructuredList:
+		return &unstructured.Unstructured{}
+	case *metav1.PartialObjectMetadataList:
+		return &metav1.PartialObjectMetadata{}
+	}
+	return reflect.New(k.goType).Interface().(runtime.Object)
+}
+
+// A selection is the objects that a list, a watch or a DeleteAllOf is about.
+type selection struct {
+	kind      servedKind
+	namespace string
+	labels    labels.Selector
+	fields    fields.Selector
+}
+
+// newSelection parses the selectors from their text, as a server does. So labels.Nothing, whose text is empty, selects
+// everything.
+func newSelection(k servedKind, opts *client.ListOptions) (selection, error) {
+	raw := opts.AsListOptions()
+	byLabel, labelErr := labels.Parse(raw.LabelSelector)
+	byField, fieldErr := fields.ParseAndTransformSelector(raw.FieldSelector, func(name, value string) (string, string, error) {
+		if name != "metadata.name" && name != "metadata.namespace" {
+			return "", "", fmt.Errorf("field label not supported: %s; childrentest has no field indexes", name)
+		}
+		return name, value, nil
+	})
+	if err := errors.Join(labelErr, fieldErr); err != nil {
+		return selection{}, apierrors.NewBadRequest(err.Error())
+	}
+	return selection{k, k.request(opts.Namespace, "").key.Namespace, byLabel, byField}, nil
+}
+
+func (sel selection) has(key Key, u *unstructured.Unstructured) bool {
+	if u == nil || key.Kind != sel.kind.GroupKind() {
+		return false
+	}
+	if sel.namespace != "" && sel.namespace != key.Namespace {
+		return false
+	}
+	return sel.labels.Matches(labels.Set(u.GetLabels())) &&
+		sel.fields.Matches(fields.Set{"metadata.name": key.Name, "metadata.namespace": key.Namespace})
+}
+
+func (s *Server) list(sel selection) []*unstructured.Unstructured {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.selected(sel)
+}
+
+func (s State) selected(sel selection) []*unstructured.Unstructured {
+	var objs []*unstructured.Unstructured
+	for key, u := range s.Objects {
+		if sel.has(key, u) {
+			objs = append(objs, u)
+		}
+	}
+	slices.SortFunc(objs, func(a, b *unstructured.Unstructured) int { return KeyOf(a).Compare(KeyOf(b)) })
+	return objs
+}

@@ -1,0 +1,198 @@
+package hazards
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kinship/kinship/children/internal/fakeserver"
+)
+
+// disturbances is what is set to go wrong in a trial. Each happens once.
+type disturbances struct {
+	interruption *interruption
+	lag          *lag
+	marked       *fakeserver.Key // what the other controller has put its marks on
+
+	beforeWrite func(fakeserver.Key) (done bool) // called before each of the reconciler's writes
+	sequel      func(*trial)                     // what a user does after the first disturbed pass
+	disturbed   bool                             // the sequel is due
+}
+
+// A sequel is what a user does to a new owner while the reconciler is disturbed.
+type sequel struct {
+	when string
+	act  func(*trial)
+}
+
+// try plays a story. If that passes, it plays it again with each disturbance at each of its writes.
+func (h *harness) try(ctx context.Context, s story) {
+	if !h.tries(s.hazard) {
+		return
+	}
+	for _, hazard := range s.needs {
+		if !h.passes(hazard) {
+			return
+		}
+	}
+	h.reads.Clear() // stories share few objects
+	t := h.newTrial(ctx, h.blank, s.hazard, s.when)
+	if s.setUp != nil {
+		s.setUp(t)
+	}
+	again := replay{s, t.fork(s.hazard, s.when)}
+	s.play(t)
+	t.finish()
+	if !t.ok() {
+		return
+	}
+	first := len(again.start.history)
+	switch s.depth {
+	case lagOnce:
+		again.with(LaggingCache, "the cache stops after the user's first write", func(t *trial) {
+			t.lag = &lag{from: len(t.history) + 1}
+		})
+	case everyWrite, ownWrites:
+		for n, m := range t.history[first:] {
+			again.disturbAt(n, m)
+		}
+		if s.depth == everyWrite {
+			first = 0
+		}
+		t.rewind(first)
+	}
+}
+
+// A replay is a story whose setup is done.
+type replay struct {
+	story
+	start *trial
+}
+
+// with plays the story as a trial of hazard, whose disturbance arm sets up.
+func (r replay) with(hazard Hazard, also string, arm func(*trial)) {
+	if !r.start.tries(hazard) {
+		return
+	}
+	t := r.start.fork(hazard, r.when+", and "+also)
+	if t.want != nil && t.now.Objects[t.ownerKey] != nil {
+		t.drain() // so that the new reconciler remembers what a running one would
+	}
+	arm(t)
+	r.play(t)
+	t.finish()
+}
+
+// disturbAt tries each disturbance at m, which was the story's nth change.
+func (r replay) disturbAt(n int, m moment) {
+	sequels := []sequel{{}}
+	if r.hazard == noHazard {
+		sequels = append(sequels, r.start.sequels()...)
+	}
+	id := m.Key.String()
+	stopCache := func(only schema.GroupKind, next sequel) {
+		l := &lag{only: only}
+		r.with(LaggingCache, l.subject()+" stops before a write to "+id+next.when, func(t *trial) {
+			l.from = len(t.history) + n
+			t.lag, t.sequel = l, next.act
+		})
+	}
+	if m.actor != byCollector { // such a write follows from an earlier one, at which the whole cache was stopped
+		stopCache(schema.GroupKind{}, sequel{})
+	}
+	for _, next := range sequels {
+		stopCache(m.Key.Kind, next)
+		if m.actor != byReconciler {
+			continue
+		}
+		interrupt := func(crash bool) func(*trial) {
+			return func(t *trial) {
+				t.interruption, t.sequel = &interruption{len(t.history) + n, m.Key.Kind, crash}, next.act
+			}
+		}
+		r.with(Crash, "the reconciler crashes after a write to "+id+next.when, interrupt(true))
+		r.with(LostReply, "the reply to a write to "+id+" is lost"+next.when, interrupt(false))
+	}
+	if m.actor != byReconciler || m.Before == nil {
+		return
+	}
+	race := func(act func(*trial, fakeserver.Key)) func(*trial) {
+		return func(t *trial) {
+			at := len(t.history) + n
+			t.beforeWrite = func(key fakeserver.Key) bool {
+				due := key == m.Key && len(t.history) >= at && t.now.Objects[key] != nil
+				if due {
+					act(t, key)
+				}
+				return due
+			}
+		}
+	}
+	r.with(ConcurrentWrite, "another controller marks "+id+" just before the reconciler writes it", race((*trial).mark))
+	if m.Deletes() && metav1.GetControllerOf(m.Before) == nil {
+		r.with(ConcurrentWrite, "another controller takes "+id+" just before the reconciler deletes it", race((*trial).takeControl))
+	}
+}
+
+func (h *harness) sequels() (sequels []sequel) {
+	if h.passes(UnwantedChild) {
+		sequels = append(sequels, sequel{"; then the owner is edited", func(t *trial) { t.editOwner(h.shrunk) }})
+	}
+	if h.passes(BackgroundDelete) {
+		sequels = append(sequels, sequel{"; then the owner is deleted", func(t *trial) { t.deleteOwner(metav1.DeletePropagationBackground) }})
+	}
+	return sequels
+}
+
+// afterRound moves the disturbances on.
+func (t *trial) afterRound() {
+	if t.stale() {
+		t.lag.passes++
+		if !t.stirred && t.lag.read {
+			t.lag.passes = stalePasses // the next would be the same
+		}
+		t.disturbed, t.stirred = true, true
+	}
+	if t.disturbed && t.sequel != nil {
+		t.sequel(t)
+		t.sequel = nil
+		if t.lag != nil {
+			t.lag.passes = 0
+		}
+	}
+	if t.stale() && t.lag.passes >= stalePasses {
+		// The collector acts on what the stale passes wrote before a fresh pass can mend it. But if it finished an
+		// orphaning delete now, it might leave no sign of one.
+		if !t.orphaning() {
+			t.collect()
+		}
+		t.catchUp()
+	}
+}
+
+// An interruption is a crash or a lost reply.
+type interruption struct {
+	at    int              // how many changes come before the write
+	kind  schema.GroupKind // of the object written; its name may be generated
+	crash bool
+}
+
+func (i *interruption) hits(key fakeserver.Key, changes int) bool {
+	return i != nil && changes >= i.at && key.Kind == i.kind
+}
+
+// interrupt returns the error for a write that has succeeded.
+func (p *process) interrupt() error {
+	t := p.trial
+	crash := t.interruption.crash
+	t.interruption, t.disturbed = nil, true
+	if crash {
+		p.stop()
+		t.restart()
+		return errStopped
+	}
+	t.note("the reply is lost")
+	return apierrors.NewTimeoutError("childrentest: the reply was lost", 0)
+}

@@ -1,0 +1,197 @@
+package hazards
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// A story is something that users do to an owner or its children.
+type story struct {
+	hazard Hazard
+	when   string
+	needs  []Hazard     // that must pass for the story to show anything new
+	setUp  func(*trial) // optional
+	play   func(*trial) // the trial is settled and checked afterwards
+	depth  depth
+}
+
+// A depth is how much a story is disturbed.
+type depth int
+
+const (
+	undisturbed depth = iota
+	lagOnce           // by a cache that sees only the user's first write
+	everyWrite        // in every way, at every write; the cache also goes back into the setup
+	ownWrites         // likewise, but not into the setup: another story has the same setup and the same end
+)
+
+const (
+	background = metav1.DeletePropagationBackground
+	foreground = metav1.DeletePropagationForeground
+	orphan     = metav1.DeletePropagationOrphan
+)
+
+// stories come after those that they need.
+func (h *harness) stories() []story {
+	all := slices.Concat(h.editStories(), h.deleteStories(), h.returnStories(), h.idleStories(), h.namesakeStories())
+	all = append(all, story{
+		hazard: noHazard, when: "the owner is created", depth: everyWrite,
+		play: func(t *trial) { t.createOwner(h.full) },
+	}, h.markStory(h.ownerKey))
+	for _, child := range h.created(h.full.settled) {
+		all = append(all, h.childStories(child)...)
+	}
+	return all
+}
+
+func (t *trial) settleFull() {
+	t.createOwner(t.full)
+	t.finish()
+	t.log = []entry{{note: "the owner exists, and the reconciler has settled"}}
+}
+
+func (t *trial) settleShrunk() {
+	t.settleFull()
+	t.editOwner(t.shrunk)
+	t.finish()
+}
+
+// windDown edits and then deletes the owner, which is when a reconciler deletes things.
+func (t *trial) windDown() {
+	t.finish()
+	if t.passes(UnwantedChild) {
+		t.editOwner(t.shrunk)
+		t.finish()
+	}
+	if t.passes(BackgroundDelete) {
+		t.deleteOwner(background)
+	}
+}
+
+func (h *harness) editStories() []story {
+	return []story{{
+		hazard: UnwantedChild, when: "the owner is edited by Shrink", setUp: (*trial).settleFull, depth: everyWrite,
+		play: func(t *trial) { t.editOwner(h.shrunk) },
+	}, {
+		hazard: UnwantedChild, when: "the edit by Shrink is undone", setUp: (*trial).settleShrunk, depth: everyWrite,
+		needs: []Hazard{UnwantedChild},
+		play:  func(t *trial) { t.editOwner(h.full) },
+	}}
+}
+
+func (h *harness) deleteStories() []story {
+	owner := h.full.settled.Objects[h.ownerKey].GetUID()
+	hasRef := slices.ContainsFunc(h.created(h.full.settled), func(u *unstructured.Unstructured) bool { return refersTo(u, owner) })
+	deletion := func(hazard Hazard, policy metav1.DeletionPropagation, when string, d depth) story {
+		return story{hazard: hazard, when: when, setUp: (*trial).settleFull, depth: d, play: func(t *trial) { t.deleteOwner(policy) }}
+	}
+	collectorFirst := func(s story, d depth) story {
+		play := s.play
+		s.when, s.depth = s.when+", and the garbage collector finishes first", d
+		s.play = func(t *trial) {
+			play(t)
+			t.collect()
+		}
+		return s
+	}
+	inForeground := deletion(ForegroundDelete, foreground, "the owner is deleted in the foreground", ownWrites)
+	orphaning := deletion(OrphanDelete, orphan, "the owner is deleted and its children are orphaned", everyWrite)
+	all := []story{
+		deletion(BackgroundDelete, background, "the owner is deleted", everyWrite),
+		inForeground, collectorFirst(inForeground, undisturbed), orphaning,
+	}
+	// Once the collector has finished, a child without its ref is the only sign of an orphaning delete.
+	if hasRef {
+		all = append(all, collectorFirst(orphaning, ownWrites))
+	}
+	return all
+}
+
+// returnStories are those in which a new owner takes the place of an old one.
+func (h *harness) returnStories() []story {
+	// The collector runs only if the owner can't go without it.
+	justDeleted := func(t *trial) {
+		t.settleFull()
+		t.deleteOwner(background)
+		if t.now.Objects[h.ownerKey] != nil {
+			t.drain()
+		}
+	}
+	later := func(policy metav1.DeletionPropagation) func(*trial) {
+		return func(t *trial) {
+			t.deleteOwner(policy)
+			t.settle()
+			t.recreateOwner(h.full)
+			t.windDown()
+		}
+	}
+	return []story{{
+		hazard: RecreatedOwner, when: "the owner is deleted, and created again at once",
+		setUp: justDeleted, depth: everyWrite,
+		play: func(t *trial) { t.recreateOwner(h.full) },
+	}, {
+		hazard: RecreatedOwner, when: "the owner is deleted, and created again at once as Shrink leaves it",
+		setUp: justDeleted, needs: []Hazard{UnwantedChild, BackgroundDelete},
+		play: func(t *trial) { t.recreateOwner(h.shrunk) },
+	}, {
+		hazard: RecreatedOwner, when: "the owner is deleted, and created again when all is settled",
+		setUp: (*trial).settleFull, play: later(background),
+	}, {
+		hazard: Restore, when: "the children and then the owner are restored from a backup",
+		setUp: (*trial).restoreChildren, play: (*trial).restoreOwner, depth: everyWrite,
+	}, {
+		hazard: Restore, when: "the children are orphaned, and the owner is created again",
+		setUp: (*trial).settleFull, play: later(orphan), needs: []Hazard{OrphanDelete, RecreatedOwner},
+	}}
+}
+
+func (t *trial) recreateOwner(v *variant) {
+	if t.now.Objects[t.ownerKey] != nil {
+		t.settle()
+	}
+	if t.now.Objects[t.ownerKey] != nil {
+		t.failed = true // with no fault: an owner that stays terminating is for the delete's own hazard to report
+	}
+	t.createOwner(v)
+}
+
+func (t *trial) restoreChildren() {
+	for _, child := range t.created(t.full.settled) {
+		u := child.DeepCopy()
+		u.SetOwnerReferences(nil)
+		t.create(u)
+	}
+	t.want, t.log = t.full, nil
+	t.note("the children have been restored, with new UIDs and no ownerRefs")
+}
+
+func (t *trial) restoreOwner() {
+	t.settle()
+	t.create(t.full.settled.Objects[t.ownerKey])
+}
+
+func (h *harness) idleStories() []story {
+	resync := func(t *trial) {
+		for _, e := range t.writesOf(t.drain) {
+			t.fail(writesIdle, e.Key, "")
+		}
+	}
+	restart := func(t *trial) {
+		anyway := t.writesOf(t.drain) // these are Resync's to report
+		t.restart()
+		for _, e := range t.writesOf(t.drain) {
+			if !slices.ContainsFunc(anyway, func(a entry) bool { return a.Key == e.Key && a.verb == e.verb }) {
+				t.fail(writesIdle, e.Key, "")
+			}
+		}
+	}
+	edited := []Hazard{UnwantedChild}
+	return []story{
+		{hazard: Resync, when: "a further pass runs", setUp: (*trial).settleFull, play: resync},
+		{hazard: Resync, when: "a further pass runs after Shrink", setUp: (*trial).settleShrunk, play: resync, needs: edited},
+		{hazard: Restart, when: "the reconciler restarts", setUp: (*trial).settleFull, play: restart},
+		{hazard: Restart, when: "the reconciler restarts after Shrink", setUp: (*trial).settleShrunk, play: restart, needs: edited},
+	}
+}

@@ -1,0 +1,138 @@
+package hazards
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kinship/kinship/children/internal/fakeserver"
+)
+
+// A trial is one run of the reconciler, on a server of its own. Once a trial has failed, its steps do nothing.
+type trial struct {
+	*harness
+	ctx    context.Context
+	hazard Hazard
+	when   string // what happens in the trial, as a clause
+	clean  bool
+	failed bool
+
+	cluster *fakeserver.Server
+	now     fakeserver.State
+	history []moment
+	log     []entry
+
+	process *process         // nil until the next pass starts one
+	owners  []fakeserver.Key // what is reconciled
+	errs    map[fakeserver.Key]error
+	stirred bool // something happened that calls for another pass
+
+	expectations
+	disturbances
+}
+
+// An actor is who writes.
+type actor string
+
+const (
+	byUser       actor = "user"
+	byReconciler actor = "reconciler"
+	byCollector  actor = "garbage collector"
+	byOther      actor = "other controller"
+)
+
+// A moment is a change, and the state that it was made to.
+type moment struct {
+	fakeserver.Change
+	actor actor
+	state fakeserver.State
+}
+
+func (h *harness) newTrial(ctx context.Context, s fakeserver.State, hazard Hazard, when string) *trial {
+	t := &trial{
+		harness: h, ctx: ctx, hazard: hazard, when: when,
+		now: s, owners: []fakeserver.Key{h.ownerKey}, errs: map[fakeserver.Key]error{},
+		expectations: expectations{theirs: map[types.UID]rights{}, doomed: sets.New[types.UID]()},
+	}
+	for key, u := range s.Objects {
+		t.theirs[u.GetUID()] = rights{change: h.touched.Has(key), collect: len(u.GetOwnerReferences()) > 0}
+	}
+	t.connect()
+	return t
+}
+
+// fork returns a trial that goes on from here with a new reconciler.
+func (t *trial) fork(hazard Hazard, when string) *trial {
+	f := *t
+	f.hazard, f.when, f.process = hazard, when, nil
+	f.history, f.log, f.errs = slices.Clip(t.history), slices.Clip(t.log), maps.Clone(t.errs)
+	f.theirs, f.doomed = maps.Clone(t.theirs), t.doomed.Clone()
+	f.connect()
+	return &f
+}
+
+func (t *trial) connect() {
+	t.tried = t.tried || t.hazard != noHazard
+	t.cluster = t.now.Serve()
+	t.cluster.Observe(func(c fakeserver.Change, after fakeserver.State) {
+		if !isEvent(c.Key) {
+			t.history = append(t.history, moment{Change: c, state: t.now})
+			t.stirred = true
+		}
+		t.now = after
+	})
+}
+
+func (t *trial) ok() bool { return !t.failed && t.aborted == nil }
+
+// do makes a write, logs it, and checks what it changed.
+func (t *trial) do(e entry, send func() error) error {
+	from := len(t.history)
+	e.err = send()
+	if len(t.history) == from && e.actor != byCollector {
+		t.log = append(t.log, e)
+	}
+	for i := from; i < len(t.history); i++ {
+		t.history[i].actor = e.actor
+		e.Change = t.history[i].Change
+		t.log = append(t.log, e)
+		t.checkChange(t.history[i])
+	}
+	return e.err
+}
+
+// must makes a write of the harness's own.
+func (t *trial) must(who actor, verb string, key fakeserver.Key, send func() error) {
+	if !t.ok() {
+		return
+	}
+	if err := t.do(entry{actor: who, verb: verb, Change: fakeserver.Change{Key: key}}, send); err != nil {
+		t.aborted = fmt.Errorf("%s: when %s: %s: %w", t.hazard, t.when, who, err)
+	}
+}
+
+// children returns the objects that the reconciler has created, or that were restored.
+func (t *trial) children() []*unstructured.Unstructured {
+	return slices.DeleteFunc(t.created(t.now), func(u *unstructured.Unstructured) bool {
+		_, theirs := t.theirs[u.GetUID()]
+		return theirs || slices.Contains(t.owners, fakeserver.KeyOf(u))
+	})
+}
+
+func uidsOf(objs []*unstructured.Unstructured) sets.Set[types.UID] {
+	uids := sets.New[types.UID]()
+	for _, u := range objs {
+		uids.Insert(u.GetUID())
+	}
+	return uids
+}
+
+func refersTo(u *unstructured.Unstructured, owner types.UID) bool {
+	return slices.ContainsFunc(u.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner })
+}
