@@ -27,7 +27,7 @@ import (
 	"github.com/kinship/kinship/ownership"
 )
 
-// inspected is two namespaces, and the means to run examples/inspect on them.
+// inspected is two namespaces, and the means to run kubectl-kinship on them.
 type inspected struct {
 	t         *testing.T
 	program   string
@@ -67,7 +67,7 @@ func (in inspected) ids() (ids []string) {
 
 func (in inspected) run(args ...string) (stdout, stderr string, exitCode int) {
 	var out, errs strings.Builder
-	cmd := exec.Command(in.program, append(args, "-")...)
+	cmd := exec.Command(in.program, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(in.dump()), &out, &errs
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		require.NoError(in.t, err)
@@ -84,8 +84,8 @@ func (in inspected) stamp(obj metav1.Object, key string, owner *unstructured.Uns
 }
 
 func TestInspect(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "inspect")
-	build := exec.Command("go", "build", "-o", program, "./examples/inspect")
+	program := filepath.Join(t.TempDir(), "kubectl-kinship")
+	build := exec.Command("go", "build", "-o", program, "./cmd/kubectl-kinship")
 	build.Dir = "../../.."
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, string(output))

@@ -1,9 +1,10 @@
-package main
+package inspect
 
 import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,9 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+var (
+	sample  = must(os.ReadFile("../../examples/inspect/shop.yaml"))
+	example = Command{Name: "inspect", Sample: sample, SampleName: "shop.yaml"}
+)
+
 func inspect(stdin string, args ...string) (stdout, stderr string, exitCode int) {
 	var out, errs bytes.Buffer
-	exitCode = run(args, strings.NewReader(stdin), &out, &errs)
+	exitCode = example.Run(args, strings.NewReader(stdin), &out, &errs)
 	return out.String(), errs.String(), exitCode
 }
 
@@ -45,17 +51,39 @@ func TestWrongArgumentsGetTheUsage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			stdout, stderr, exitCode := inspect("", args...)
 			assert.Empty(t, stdout)
-			assert.Contains(t, stderr, usage)
+			assert.Contains(t, stderr, "usage: inspect [-object")
 			assert.Equal(t, 2, exitCode)
 		})
 	}
+}
+
+func TestWithoutASampleStandardInputIsRead(t *testing.T) {
+	var stdout, stderr bytes.Buffer
+	assert.Equal(t, 1, Command{Name: "kubectl kinship"}.Run([]string{"-check"}, bytes.NewReader(sample), &stdout, &stderr))
+	want, _, _ := inspect("", "-check")
+	assert.Equal(t, want, stdout.String())
+	assertLines(t, stderr.String(), "kubectl kinship: standard input: can't tell *")
+}
+
+func TestNobodyIsLeftWaitingAtATerminal(t *testing.T) {
+	device := must(os.Open(os.DevNull))
+	defer func() { assert.NoError(t, device.Close()) }()
+	var stderr bytes.Buffer
+	assert.Equal(t, 2, Command{Name: "kubectl kinship"}.Run(nil, device, io.Discard, &stderr))
+	assertLines(t, stderr.String(), "kubectl kinship: *kubectl get all -o json * kubectl kinship -check", "usage: kubectl kinship [*")
+}
+
+func TestAskingForHelpIsNoError(t *testing.T) {
+	var stdout bytes.Buffer
+	assert.Zero(t, Command{Name: "kin", Help: "Some help.\n"}.Run([]string{"--help"}, nil, &stdout, io.Discard))
+	assertLines(t, stdout.String(), "usage: kin [*", "", "Some help.")
 }
 
 func TestAFailedWriteIsAnError(t *testing.T) {
 	r, closed := io.Pipe()
 	require.NoError(t, r.Close())
 	var stderr bytes.Buffer
-	assert.Equal(t, 1, run([]string{"-object", "Pod/shop/debug"}, nil, closed, &stderr))
+	assert.Equal(t, 1, example.Run([]string{"-object", "Pod/shop/debug"}, nil, closed, &stderr))
 	assert.Contains(t, stderr.String(), "closed pipe")
 }
 
