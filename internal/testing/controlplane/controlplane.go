@@ -97,7 +97,7 @@ func supervise() (err error) {
 
 	manager := exec.CommandContext(ctx, filepath.Join(assets, "kube-controller-manager"),
 		"--kubeconfig="+kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
-		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,replicationcontroller,namespace,garbagecollector")
+		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,replicationcontroller,namespace,garbagecollector,pvc-protection")
 	if err := manager.Start(); err != nil {
 		return err
 	}
