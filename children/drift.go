@@ -1,50 +1,68 @@
 package children
 
 import (
-	"maps"
+	"bytes"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
-
-// fieldSet is one node of a managedFields entry, which is a tree of the fields
-// that a manager owns. It is empty for a field that is owned whole, and nil where
-// ownership is not known.
-type fieldSet = map[string]any
 
 // ownedFields returns what manager has applied to obj and nobody has changed
 // since. It reports false if the manager owns nothing. Without any managedFields,
 // as from a cache that strips them, the result is nil and true.
-func ownedFields(obj metav1.Object, manager string) (owned fieldSet, ok bool) {
+func ownedFields(obj metav1.Object, manager string) (owned *fieldpath.Set, ok bool) {
 	entries := obj.GetManagedFields()
 	for _, entry := range entries {
-		if entry.Manager != manager || entry.Operation != metav1.ManagedFieldsOperationApply || entry.Subresource != "" {
-			continue
+		if entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" {
+			owned = &fieldpath.Set{}
+			data, err := json.Marshal(entry.FieldsV1)
+			return owned, err == nil && owned.FromJSON(bytes.NewReader(data)) == nil && !owned.Empty()
 		}
-		data, err := json.Marshal(entry.FieldsV1)
-		if err == nil {
-			err = json.Unmarshal(data, &owned)
-		}
-		return owned, err == nil && len(owned) > 0
 	}
 	return nil, len(entries) == 0
+}
+
+// below returns what is owned of one field or item. The set is empty if that is
+// owned whole, and nil if it is not known to be owned.
+func below(owned *fieldpath.Set, element fieldpath.PathElement) *fieldpath.Set {
+	if owned == nil {
+		return nil
+	}
+	set, ok := owned.Children.Get(element)
+	if !ok && owned.Members.Has(element) {
+		return &fieldpath.Set{}
+	}
+	return set
 }
 
 // holds reports whether the JSON value have still has all that was applied as
 // want. The server takes a field from its manager when somebody else changes it,
 // so a scalar that is still owned is as applied, whatever form the server gave it.
-func holds(have, want any, owned fieldSet) bool {
+func holds(have, want any, owned *fieldpath.Set) bool {
+	inParts := owned != nil && !owned.Empty()
 	switch want := want.(type) {
 	case nil:
 		return true
 	case map[string]any:
 		have, _ := have.(map[string]any)
-		return holdsMap(have, want, owned)
+		for key, field := range want {
+			list, isList := field.([]any)
+			unrecorded := field == nil || isList && len(list) == 0
+			owned := below(owned, fieldpath.PathElement{FieldName: &key})
+			if inParts && owned == nil && !unrecorded || !holds(have[key], field, owned) {
+				return false
+			}
+		}
+		return true
 	case []any:
 		have, _ := have.([]any)
-		return holdsList(have, want, owned)
+		if inParts {
+			have = slices.DeleteFunc(slices.Clone(have), func(item any) bool { return below(owned, elementOf(item, owned)) == nil })
+		}
+		return slices.EqualFunc(have, want, func(have, want any) bool { return holds(have, want, below(owned, elementOf(have, owned))) })
 	}
 	if have == nil {
 		// The server omits zero values.
@@ -53,69 +71,19 @@ func holds(have, want any, owned fieldSet) bool {
 	return owned != nil || have == want
 }
 
-func holdsMap(have, want map[string]any, owned fieldSet) bool {
-	for key, value := range want {
-		below, isOwned := owned["f:"+key].(fieldSet)
-		if list, isList := value.([]any); isList && len(list) == 0 {
-			isOwned = true // an empty list is often recorded nowhere
-		}
-		if len(owned) > 0 && !isOwned && value != nil {
-			return false
-		}
-		if !holds(have[key], value, below) {
-			return false
-		}
-	}
-	return true
-}
-
-func holdsList(have, want []any, owned fieldSet) bool {
-	below := make([]fieldSet, len(have))
-	if len(owned) > 0 {
-		have, below = ownedItems(have, owned)
-	}
-	if len(have) != len(want) {
-		return false
-	}
-	for i := range want {
-		if !holds(have[i], want[i], below[i]) {
-			return false
+// elementOf returns what stands for an item in the set of its list: its key fields, or the item itself.
+func elementOf(item any, list *fieldpath.Set) fieldpath.PathElement {
+	if fields, ok := item.(map[string]any); ok && list != nil {
+		for other := range list.Members.All() {
+			if other.Key != nil {
+				key := slices.Clone(*other.Key)
+				for i := range key {
+					key[i].Value = value.NewValueInterface(fields[key[i].Name])
+				}
+				return fieldpath.PathElement{Key: &key}
+			}
 		}
 	}
-	return true
-}
-
-// ownedItems returns the items of a list that are in owned, each with its own
-// fields. An entry of owned is "k:" and an item's key fields, or "v:" and the item.
-func ownedItems(list []any, owned fieldSet) (items []any, below []fieldSet) {
-	byKey := map[string]fieldSet{}
-	var keyFields []string
-	for entry, fields := range owned {
-		var key any
-		if _, text, _ := strings.Cut(entry, ":"); json.Unmarshal([]byte(text), &key) != nil {
-			continue // "." stands for the list itself
-		}
-		if key, ok := key.(map[string]any); ok {
-			keyFields = slices.Collect(maps.Keys(key))
-		}
-		byKey[itemKey(key, keyFields)], _ = fields.(fieldSet)
-	}
-	for _, item := range list {
-		if fields, ok := byKey[itemKey(item, keyFields)]; ok {
-			items, below = append(items, item), append(below, fields)
-		}
-	}
-	return items, below
-}
-
-func itemKey(item any, keyFields []string) string {
-	if fields, ok := item.(map[string]any); ok {
-		key := map[string]any{}
-		for _, name := range keyFields {
-			key[name] = fields[name]
-		}
-		item = key
-	}
-	text, _ := json.Marshal(item) // it came from JSON
-	return string(text)
+	whole := value.NewValueInterface(item)
+	return fieldpath.PathElement{Value: &whole}
 }
