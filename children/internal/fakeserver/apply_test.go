@@ -50,12 +50,12 @@ func TestApplyChangesOnlyTheFieldsThatItsManagerGivesOrGave(t *testing.T) {
 	}
 	obj := &appsv1.StatefulSet{ObjectMeta: inShop("a")}
 	require.NoError(t, c.Apply(ctx, config(map[string]string{"kept": "1", "dropped": "1"}), me))
-	require.NoError(t, c.Patch(ctx, obj, mergePatch(`{"metadata":{"labels":{"theirs":"1"}},"spec":{"serviceName":"theirs"}}`)))
+	require.NoError(t, c.Patch(ctx, obj, mergePatch(`{"metadata":{"labels":{"theirs":"1"}},"spec":{"minReadySeconds":7}}`)))
 	applied := config(map[string]string{"kept": "1"})
 	require.NoError(t, c.Apply(ctx, applied, me))
 	obj = reread(t, c, obj)
 	assert.Equal(t, map[string]string{"kept": "1", "theirs": "1"}, obj.Labels)
-	assert.Equal(t, "theirs", obj.Spec.ServiceName)
+	assert.EqualValues(t, 7, obj.Spec.MinReadySeconds)
 	assert.Equal(t, obj.ResourceVersion, *applied.ResourceVersion)
 
 	mine, err := appsv1ac.ExtractStatefulSet(obj, "me")

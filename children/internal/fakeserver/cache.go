@@ -12,6 +12,7 @@ import (
 // filled in: reconcilers build ownerRefs from those. It is not safe for concurrent use.
 type Cache struct {
 	kinds   *Catalog
+	indexes indexes
 	decoded map[decoding]runtime.Object
 }
 
@@ -24,7 +25,7 @@ type decoding struct {
 
 // NewCache returns a Cache for the states that have these kinds.
 func NewCache(kinds *Catalog) *Cache {
-	return &Cache{kinds: kinds, decoded: map[decoding]runtime.Object{}}
+	return &Cache{kinds: kinds, indexes: indexes{}, decoded: map[decoding]runtime.Object{}}
 }
 
 // Get is a client's Get, of the state that view gives.
@@ -40,7 +41,7 @@ func (c *Cache) List(view View, list client.ObjectList, opts ...client.ListOptio
 // Clear frees the decoded objects.
 func (c *Cache) Clear() { clear(c.decoded) }
 
-func (c *Cache) reader(view View) reader { return reader{c.kinds, view, c.decode} }
+func (c *Cache) reader(view View) reader { return reader{c.kinds, c.indexes, view, c.decode} }
 
 func (c *Cache) decode(k servedKind, stored *unstructured.Unstructured, into runtime.Object) error {
 	d := decoding{stored, reflect.TypeOf(into), k.Version}

@@ -37,6 +37,14 @@ func (k servedKind) resource() schema.GroupVersionResource {
 	return plural
 }
 
+// newObject returns an empty object of k's Go type, or an Unstructured if there is none.
+func (k servedKind) newObject() client.Object {
+	if k.goType == nil {
+		return &unstructured.Unstructured{}
+	}
+	return reflect.New(k.goType).Interface().(client.Object)
+}
+
 // A Catalog is the kinds that a Server serves. It doesn't change once New has returned.
 type Catalog struct {
 	scheme     *runtime.Scheme
@@ -236,7 +244,10 @@ func (k servedKind) normalize(u *unstructured.Unstructured) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, typed); err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("%s %q can't be decoded: %v", k.Kind, u.GetName(), err))
 	}
-	foldStringData(typed)
+	if k.builtIn {
+		foldStringData(typed)
+		defaultProtocols(reflect.ValueOf(typed))
+	}
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	if err != nil {
 		return err

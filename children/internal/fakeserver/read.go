@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,7 +35,7 @@ func (s *Server) clientList(ctx context.Context, _ client.WithWatch, list client
 }
 
 func (s *Server) reader() reader {
-	return reader{s.Kinds, func(Key) State { return s.State }, servedKind.decode}
+	return reader{s.Kinds, s.indexes, func(Key) State { return s.State }, servedKind.decode}
 }
 
 // A View returns the state that a read sees. The Key of a List has only a kind.
@@ -44,9 +43,10 @@ type View func(Key) State
 
 // A reader answers Get and List, for a Server or a Cache.
 type reader struct {
-	kinds  *Catalog
-	view   View
-	decode func(servedKind, *unstructured.Unstructured, runtime.Object) error
+	kinds   *Catalog
+	indexes indexes
+	view    View
+	decode  func(servedKind, *unstructured.Unstructured, runtime.Object) error
 }
 
 func (r reader) get(name client.ObjectKey, obj client.Object) error {
@@ -67,7 +67,15 @@ func (r reader) list(list client.ObjectList, opts []client.ListOption) error {
 	if err != nil {
 		return err
 	}
-	selected, err := newSelection(k, new(client.ListOptions).ApplyOptions(opts))
+	o := new(client.ListOptions).ApplyOptions(opts)
+	indexed, err := r.indexes.filter(k, k.itemOf(list), o.FieldSelector)
+	if err != nil {
+		return err
+	}
+	if indexed != nil {
+		o.FieldSelector, o.Raw = nil, nil
+	}
+	selected, err := newSelection(k, o)
 	if err != nil {
 		return err
 	}
@@ -77,20 +85,22 @@ func (r reader) list(list client.ObjectList, opts []client.ListOption) error {
 		if err := r.decode(k, u, item); err != nil {
 			return err
 		}
-		items = append(items, item)
+		if indexed == nil || indexed(item) {
+			items = append(items, item)
+		}
 	}
 	return meta.SetList(list, items)
 }
 
 // itemOf returns an empty object in the form of list's items.
-func (k servedKind) itemOf(list client.ObjectList) runtime.Object {
+func (k servedKind) itemOf(list client.ObjectList) client.Object {
 	switch list.(type) {
 	case *unstructured.UnstructuredList:
 		return &unstructured.Unstructured{}
 	case *metav1.PartialObjectMetadataList:
 		return &metav1.PartialObjectMetadata{}
 	}
-	return reflect.New(k.goType).Interface().(runtime.Object)
+	return k.newObject()
 }
 
 // A selection is the objects that a list, a watch or a DeleteAllOf is about.
@@ -108,7 +118,8 @@ func newSelection(k servedKind, opts *client.ListOptions) (selection, error) {
 	byLabel, labelErr := labels.Parse(raw.LabelSelector)
 	byField, fieldErr := fields.ParseAndTransformSelector(raw.FieldSelector, func(name, value string) (string, string, error) {
 		if name != "metadata.name" && name != "metadata.namespace" {
-			return "", "", fmt.Errorf("field label not supported: %s; childrentest has no field indexes", name)
+			return "", "", fmt.Errorf("field label not supported: %s; an API server has no field indexes, and a cached List needs "+
+				"one for the Go type of its items, from Scenario.Index or Cluster.IndexField", name)
 		}
 		return name, value, nil
 	})

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/api/validation/path"
@@ -22,7 +21,7 @@ func (k servedKind) is(group string, kinds ...string) bool {
 	return k.Group == group && slices.Contains(kinds, k.Kind)
 }
 
-// validate checks the metadata of u, which replaces old unless old is nil.
+// validate checks the metadata and immutable fields of u, which replaces old unless old is nil.
 func (k servedKind) validate(u, old *unstructured.Unstructured) error {
 	validName := path.ValidatePathSegmentName
 	if !k.builtIn || slices.Contains([]string{"", "apps", "batch"}, k.Group) {
@@ -31,6 +30,7 @@ func (k servedKind) validate(u, old *unstructured.Unstructured) error {
 	errs := validation.ValidateObjectMetaAccessor(u, !k.clusterWide, validName, metadataPath)
 	if old != nil {
 		errs = append(errs, validation.ValidateObjectMetaAccessorUpdate(u, old, metadataPath)...)
+		errs = append(errs, immutableErrors(old, u)...)
 	}
 	if len(errs) > 0 {
 		return apierrors.NewInvalid(k.GroupKind(), u.GetName(), errs)
@@ -55,12 +55,14 @@ func (k servedKind) startsGeneration(u, old *unstructured.Unstructured) bool {
 	if k.is("apps", "Deployment") && !maps.Equal(u.GetAnnotations(), old.GetAnnotations()) {
 		return true
 	}
-	spec := func(u *unstructured.Unstructured) map[string]any {
-		fields := maps.Clone(u.Object)
-		delete(fields, "metadata")
-		return fields
-	}
-	return k.hasGeneration() && !reflect.DeepEqual(spec(u), spec(old))
+	return k.hasGeneration() && !reflect.DeepEqual(content(u), content(old))
+}
+
+// content returns u's fields, other than its metadata.
+func content(u *unstructured.Unstructured) map[string]any {
+	fields := maps.Clone(u.Object)
+	delete(fields, "metadata")
+	return fields
 }
 
 // afterStatusWrite returns what sending u to old's status subresource stores. On a built-in kind, that changes most of
@@ -98,19 +100,4 @@ func (k servedKind) defaultPolicy() metav1.DeletionPropagation {
 		return metav1.DeletePropagationOrphan
 	}
 	return metav1.DeletePropagationBackground
-}
-
-// foldStringData moves a Secret's stringData, which is write-only, into its data.
-func foldStringData(obj any) {
-	secret, ok := obj.(*corev1.Secret)
-	if !ok || len(secret.StringData) == 0 {
-		return
-	}
-	if secret.Data == nil {
-		secret.Data = map[string][]byte{}
-	}
-	for key, value := range secret.StringData {
-		secret.Data[key] = []byte(value)
-	}
-	secret.StringData = nil
 }

@@ -26,6 +26,7 @@ type Server struct {
 	State
 	observer func(Change, State)
 	watchers []*watcher
+	indexes  indexes
 }
 
 // New is childrentest.New.
@@ -77,7 +78,7 @@ func (s *Server) seed(objs []client.Object) error {
 func (s *Server) connect() *Server {
 	base := fake.NewClientBuilder().WithScheme(s.Kinds.scheme).WithRESTMapper(s.Kinds.mapper).
 		WithObjectTracker(tracker{server: s}).WithReturnManagedFields().Build()
-	s.WithWatch = interceptor.NewClient(base, s.funcs())
+	s.WithWatch, s.indexes = interceptor.NewClient(base, s.funcs()), indexes{}
 	return s
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/names"
 )
@@ -45,6 +46,8 @@ type State struct {
 	Kinds   *Catalog
 	now     metav1.Time
 	Version int // the latest resourceVersion; UIDs and generated names are made from it too
+
+	defaulter func(client.Object)
 
 	// Snapshots share their objects, so DeepCopy one before changing it. A write stores a new pointer, so two
 	// snapshots of a Server hold the same pointer for as long as the object is unchanged.

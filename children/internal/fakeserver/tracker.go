@@ -3,10 +3,8 @@ package fakeserver
 import (
 	"context"
 	"errors"
-	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/testing"
@@ -21,10 +19,7 @@ type tracker struct {
 
 func (t tracker) object(gvr schema.GroupVersionResource, namespace, name string) client.Object {
 	k := t.server.Kinds.byResource[gvr]
-	var obj client.Object = &unstructured.Unstructured{}
-	if k.goType != nil {
-		obj = reflect.New(k.goType).Interface().(client.Object)
-	}
+	obj := k.newObject()
 	obj.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
 	obj.SetNamespace(namespace)
 	obj.SetName(name)

@@ -80,6 +80,10 @@ func (s *Server) post(r request, u *unstructured.Unstructured) (*unstructured.Un
 // create stores u, whose managedFields are up to date, as a new object.
 func (s *Server) create(r request, u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	wipeSystemFields(u)
+	u, err := s.admit(r, u)
+	if err != nil {
+		return nil, err
+	}
 	if r.kind.hasGeneration() {
 		u.SetGeneration(1)
 	}
@@ -110,6 +114,9 @@ func (s *Server) insert(r request, u *unstructured.Unstructured) error {
 		u.SetGeneration(1)
 	}
 	dropRepeatedRefs(u)
+	if err := s.checkNodePorts(r, u, nil); err != nil {
+		return err
+	}
 	if err := r.kind.validate(u, nil); err != nil {
 		return err
 	}
@@ -149,6 +156,10 @@ func (s *Server) put(r request, u *unstructured.Unstructured) (*unstructured.Uns
 
 // update replaces old with u, whose managedFields are up to date.
 func (s *Server) update(r request, old, u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	u, err := s.admit(r, u)
+	if err != nil {
+		return nil, err
+	}
 	switch version := versionOf(u); {
 	case version == "" && r.kind.needsVersion():
 		return nil, apierrors.NewInvalid(r.key.Kind, r.key.Name, field.ErrorList{
@@ -164,10 +175,14 @@ func (s *Server) update(r request, old, u *unstructured.Unstructured) (*unstruct
 		copyStatus(u, old)
 	}
 	keepSystemFields(u, old)
+	r.kind.keepClusterIP(u, old)
 	if r.subresource == "" && r.kind.startsGeneration(u, old) {
 		u.SetGeneration(old.GetGeneration() + 1)
 	}
 	dropRepeatedRefs(u)
+	if err := s.checkNodePorts(r, u, old); err != nil {
+		return nil, err
+	}
 	if err := r.kind.validate(u, old); err != nil {
 		return nil, err
 	}
