@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/kinship/kinship/internal/proptest"
 	"github.com/kinship/kinship/names"
@@ -59,6 +61,33 @@ func TestAPolicyOnAHiddenOwnerIsAnError(t *testing.T) {
 	assert.ErrorIs(t, err, ownership.ErrHidden)
 	_, err = index.Match(t.Context(), cluster.Pod("shop", "q", names.MustParseID("Node/node-2")))
 	assert.NoError(t, err)
+}
+
+func TestAPolicyOnAHiddenOwnerMattersOnlyIfItCouldWin(t *testing.T) {
+	cluster := ownershiptest.New()
+	pod := cluster.Pod("shop", "p", replicaSet, deployment, app)
+	r := ownership.NewResolver(cluster, ownership.StopBefore(func(kind schema.GroupKind) bool { return kind == app.GroupKind() }))
+	for name, c := range map[string]struct {
+		rule   ownership.IndexOption
+		below  names.ID // the target of a second policy
+		winner string
+		err    error
+	}{
+		"the nearest wins anyway":              {nil, deployment, "below", nil},
+		"it may be the nearest":                {nil, names.ID{}, "", ownership.ErrHidden},
+		"it may be the topmost":                {ownership.PreferTopmost(), deployment, "below", ownership.ErrHidden},
+		"only the last owner's wins":           {ownership.OnlyTopmost(), deployment, "below", nil},
+		"none wins if the last owner has none": {ownership.OnlyTopmost(), replicaSet, "", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			index := ownership.NewIndex[string](r, c.rule)
+			index.Set(policyOn(app, "hidden"))
+			index.Set(policyOn(c.below, "below"))
+			m, err := index.Match(t.Context(), pod)
+			require.ErrorIs(t, err, c.err)
+			assert.Equal(t, c.winner, ptr.Deref(m.Winner, policy{}).Value)
+		})
+	}
 }
 
 func TestABadIndexOrObjectIsAnError(t *testing.T) {

@@ -30,6 +30,9 @@ type Match[T any] struct {
 // An error means that Match could not tell, and Chain holds the owners verified
 // so far. Winner is then nil, except that with [PreferTopmost] it is the best
 // policy so far, which one on a higher owner might beat.
+//
+// If a policy on the owner that the Resolver stops before could win, the error
+// is [ErrHidden]. With [OnlyTopmost] such a policy can't win, and is ignored.
 func (x *Index[T]) Match(ctx context.Context, obj metav1.Object) (Match[T], error) {
 	var m Match[T]
 	if x == nil {
@@ -60,7 +63,7 @@ func (x *Index[T]) Match(ctx context.Context, obj metav1.Object) (Match[T], erro
 		}
 	}
 	m.Chain, err = append(m.Chain, chain...), w.err
-	if w.hidden {
+	if w.hidden && x.rule != onlyTopmost { // a hidden owner is not in the chain, so it is not the last
 		w.ref.Namespace = "" // the owner was not read, so it may be cluster-scoped
 		if found := x.applying(w.ref.id(), namespace, set); found != nil {
 			err = errHidden(found[0].Target)

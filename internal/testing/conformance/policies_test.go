@@ -120,13 +120,13 @@ func TestTheVPARecipeAppliesOnlyThroughTheTopmostKnownOwner(t *testing.T) {
 		scalable []schema.GroupKind
 		on       []string
 		winner   string
-		err      error
 	}{
-		"on the ReplicaSet alone":            {on: []string{"ReplicaSet"}},
-		"on it and the Deployment":           {on: []string{"ReplicaSet", "Deployment"}, winner: "Deployment"},
-		"on a kind that can't scale":         {on: []string{"Widget"}, err: ownership.ErrHidden},
-		"below a kind that can scale":        {scalable: scalable, on: []string{"Deployment"}},
-		"on and below a kind that can scale": {scalable: scalable, on: []string{"Deployment", "Widget"}, winner: "Widget"},
+		"on the ReplicaSet alone":              {on: []string{"ReplicaSet"}},
+		"on it and the Deployment":             {on: []string{"ReplicaSet", "Deployment"}, winner: "Deployment"},
+		"on a kind that can't scale":           {on: []string{"Widget"}},
+		"on and below a kind that can't scale": {on: []string{"Deployment", "Widget"}, winner: "Deployment"},
+		"below a kind that can scale":          {scalable: scalable, on: []string{"Deployment"}},
+		"on and below a kind that can scale":   {scalable: scalable, on: []string{"Deployment", "Widget"}, winner: "Widget"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			resolver := resolverLikeVPA(ownership.FromReader(admin, admin.RESTMapper()), c.scalable...)
@@ -135,7 +135,7 @@ func TestTheVPARecipeAppliesOnlyThroughTheTopmostKnownOwner(t *testing.T) {
 				index.Set(ownership.Policy[string]{ID: names.ID{Kind: "Policy", Name: kind}, Target: targets[kind], Value: kind})
 			}
 			m, err := index.Match(t.Context(), pod)
-			require.ErrorIs(t, err, c.err)
+			require.NoError(t, err)
 			assert.Equal(t, c.winner, ptr.Deref(m.Winner, ownership.Policy[string]{}).Value)
 		})
 	}
