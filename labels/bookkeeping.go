@@ -5,7 +5,10 @@ import "strings"
 // isBookkeeping reports whether a tool would prune, refuse, replicate or claim a
 // child that had key.
 func isBookkeeping(key string) bool {
-	return bestMatch(bookkeepingByDomain[domain(key)], key) >= 0 || strings.HasSuffix(key, hncTreeSuffix)
+	if bestMatch(bookkeepingByDomain[domain(key)], key) >= 0 {
+		return bestMatch(settings, key) < 0
+	}
+	return strings.HasSuffix(key, hncTreeSuffix)
 }
 
 // hncTreeSuffix follows an ancestor's name in a namespace's labels. The
@@ -35,7 +38,6 @@ var bookkeeping = []string{
 	// kubectl
 	"kubectl.kubernetes.io/last-applied-configuration",
 	"kubectl.kubernetes.io/restartedAt",
-	"kubernetes.io/change-cause",
 	// ApplySet
 	"applyset.kubernetes.io/*",
 	// Helm
@@ -44,9 +46,11 @@ var bookkeeping = []string{
 	"meta.helm.sh/*",
 	// Argo CD
 	"app.kubernetes.io/instance",
+	"applications.argoproj.io/app-name",
 	"argocd.argoproj.io/*",
 	// Flux
 	"fluxcd.io/*",
+	"helm.fluxcd.io/antecedent",
 	"helm.toolkit.fluxcd.io/*",
 	"kustomize.toolkit.fluxcd.io/*",
 	"reconcile.fluxcd.io/*",
@@ -124,6 +128,7 @@ var bookkeeping = []string{
 	"projectcapsule.dev/managed-by",
 	// cert-manager and trust-manager
 	"cert-manager.io/certificate-name",
+	"cert-manager.io/next-private-key",
 	"trust.cert-manager.io/bundle",
 	"trust.cert-manager.io/hash",
 	// ClusterSecret
@@ -238,8 +243,11 @@ var bookkeeping = []string{
 	"rollouts-pod-template-hash",
 	// Argo Workflows
 	"workflows.argoproj.io/completed",
+	"workflows.argoproj.io/cron-workflow",
 	"workflows.argoproj.io/workflow",
 	// KEDA
+	"scaledjob.keda.sh/generation",
+	"scaledjob.keda.sh/name",
 	"scaledobject.keda.sh/name",
 	// Knative Serving
 	"serving.knative.dev/configuration*",
@@ -248,7 +256,9 @@ var bookkeeping = []string{
 	"serving.knative.dev/route",
 	"serving.knative.dev/routeNamespace",
 	"serving.knative.dev/service",
+	"serving.knative.dev/serviceUID",
 	// Kueue
+	"kueue.x-k8s.io/job-uid",
 	"kueue.x-k8s.io/managed",
 	"kueue.x-k8s.io/parent-workload",
 	// OpenShift

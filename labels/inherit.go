@@ -43,11 +43,11 @@ func newPatterns(allow bool, list []string) patterns {
 // It drops the keys that would make a tool prune, refuse, replicate or claim the
 // child. The list, in this package's bookkeeping.go, covers Kubernetes' own
 // controllers and widely used tools such as kubectl, Helm, Argo CD, Flux, Karmada
-// and Crossplane. It keeps keys that state a user's intent, such as sidecar
-// injection or a queue's name. It also drops every entry whose value is a
-// [Tracker]'s record, a stamp or a value of hashkey.Of.
+// and Crossplane. It also drops every entry whose value is a [Tracker]'s record,
+// a stamp or a value of hashkey.Of. It keeps keys that a user sets and that claim
+// nothing, such as sidecar injection, a queue's name or Argo CD's sync options.
 //
-// A later release may drop more keys, so build no selector from the result. To
+// A later release may change the list, so build no selector from the result. To
 // inherit a fixed list of keys, pass Deny("*") and [Allow].
 func Inherit(parent map[string]string, opts ...InheritOption) map[string]string {
 	if parent == nil {

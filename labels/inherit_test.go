@@ -8,29 +8,31 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/kinship/kinship/hashkey"
 	kinlabels "github.com/kinship/kinship/labels"
+	"github.com/kinship/kinship/names"
 )
 
 // Each tool's keys, spelt out as they are on real objects.
 var toolKeys = map[string]struct{ dropped, kept string }{
 	"a user":           {"", "team app.kubernetes.io/name not.helm.sh/chart example.com/helm.sh olm.ownership"},
 	"Kubernetes":       {"deployment.kubernetes.io/revision pod-template-hash batch.kubernetes.io/controller-uid kubernetes.io/metadata.name", "controller.kubernetes.io/pod-deletion-cost kubernetes.io/description"},
-	"kubectl":          {"kubectl.kubernetes.io/last-applied-configuration applyset.kubernetes.io/part-of", "kubectl.kubernetes.io/default-container"},
-	"Helm":             {"meta.helm.sh/release-name helm.sh/hook app.kubernetes.io/managed-by", ""},
-	"Argo CD":          {"argocd.argoproj.io/tracking-id app.kubernetes.io/instance", ""},
-	"Flux":             {"kustomize.toolkit.fluxcd.io/name helm.toolkit.fluxcd.io/namespace", ""},
-	"kapp":             {"kapp.k14s.io/app", ""},
-	"Rancher":          {"objectset.rio.cattle.io/hash objectset.rio.cattle.io/owner-gvk fleet.cattle.io/bundle-name", "field.cattle.io/projectId"},
-	"Config Sync":      {"configmanagement.gke.io/managed configsync.gke.io/resource-id config.k8s.io/owning-inventory", "client.lifecycle.config.k8s.io/mutation"},
+	"kubectl":          {"kubectl.kubernetes.io/last-applied-configuration applyset.kubernetes.io/part-of", "kubectl.kubernetes.io/default-container kubernetes.io/change-cause"},
+	"Helm":             {"meta.helm.sh/release-name helm.sh/hook app.kubernetes.io/managed-by", "helm.sh/resource-policy"},
+	"Argo CD":          {"argocd.argoproj.io/tracking-id app.kubernetes.io/instance argocd.argoproj.io/instance argocd.argoproj.io/hook argocd.argoproj.io/refresh argocd.argoproj.io/managed-by", "argocd.argoproj.io/secret-type argocd.argoproj.io/compare-options argocd.argoproj.io/sync-options argocd.argoproj.io/sync-wave argocd.argoproj.io/ignore-healthcheck"},
+	"Flux":             {"kustomize.toolkit.fluxcd.io/name helm.toolkit.fluxcd.io/namespace reconcile.fluxcd.io/requestedAt fluxcd.io/sync-gc-mark helm.fluxcd.io/antecedent", "reconcile.fluxcd.io/watch kustomize.toolkit.fluxcd.io/prune helm.toolkit.fluxcd.io/driftDetection fluxcd.io/tag.web"},
+	"kapp":             {"kapp.k14s.io/app kapp.k14s.io/original kapp.k14s.io/owned-for-deletion", "kapp.k14s.io/change-rule.db kapp.k14s.io/disable-wait kapp.k14s.io/delete-strategy"},
+	"Rancher":          {"objectset.rio.cattle.io/hash objectset.rio.cattle.io/owner-gvk fleet.cattle.io/bundle-name", "field.cattle.io/projectId objectset.rio.cattle.io/prune"},
+	"Config Sync":      {"configmanagement.gke.io/managed configsync.gke.io/resource-id config.k8s.io/owning-inventory", "client.lifecycle.config.k8s.io/mutation configmanagement.gke.io/cluster-selector"},
 	"cli-utils":        {"cli-utils.sigs.k8s.io/inventory-id", "cli-utils.sigs.k8s.io/on-remove"},
 	"Istio":            {"operator.istio.io/component install.operator.istio.io/owning-resource", "sidecar.istio.io/inject istio.io/rev istio-injection"},
 	"KubeVela":         {"app.oam.dev/name app.oam.dev/last-applied-configuration", "app.oam.dev/autoUpdate"},
 	"AWS CDK":          {"aws.cdk.eks/prune-c8f0f714", ""},
 	"qbec":             {"qbec.io/application", "directives.qbec.io/delete-policy"},
-	"Spinnaker":        {"moniker.spinnaker.io/cluster", "traffic.spinnaker.io/load-balancers"},
+	"Spinnaker":        {"moniker.spinnaker.io/cluster", "traffic.spinnaker.io/load-balancers moniker.spinnaker.io/stack"},
 	"Tanka and kluctl": {"tanka.dev/environment kluctl.io/discriminator", "kluctl.io/tag-0"},
 	"HNC":              {"hnc.x-k8s.io/inherited-from hnc.x-k8s.io/subnamespace-of org.tree.hnc.x-k8s.io/depth propagate.hnc.x-k8s.io/all", "propagate.hnc.x-k8s.io/none propagate.hnc.x-k8s.io/select"},
-	"replicators":      {"replicator.v1.mittwald.de/replicate-to reflector.v1.k8s.emberstack.com/reflects kubed.appscode.com/sync generate.kyverno.io/policy-name", ""},
+	"replicators":      {"replicator.v1.mittwald.de/replicate-to reflector.v1.k8s.emberstack.com/reflects kubed.appscode.com/sync generate.kyverno.io/policy-name replicator.v1.mittwald.de/replication-allowed", "replicator.v1.mittwald.de/strip-labels"},
 	"External Secrets": {"reconcile.external-secrets.io/created-by", "external-secrets.io/force-sync"},
 	"cert-manager":     {"cert-manager.io/certificate-name trust.cert-manager.io/bundle", "cert-manager.io/cluster-issuer cert-manager.io/inject-ca-from"},
 	"Sealed Secrets":   {"sealedsecrets.bitnami.com/managed", "sealedsecrets.bitnami.com/namespace-wide"},
@@ -48,6 +50,8 @@ var toolKeys = map[string]struct{ dropped, kept string }{
 	"Kueue":            {"kueue.x-k8s.io/managed", "kueue.x-k8s.io/queue-name kueue.x-k8s.io/priority-class"},
 	"OpenShift":        {"service.beta.openshift.io/originating-service-uid", "service.beta.openshift.io/serving-cert-secret-name"},
 	"Tekton":           {"tekton.dev/pipelineRun", "tekton.dev/git-0"},
+	"KEDA":             {"scaledjob.keda.sh/name scaledjob.keda.sh/generation scaledobject.keda.sh/name", "autoscaling.keda.sh/paused scaledobject.keda.sh/transfer-hpa-ownership"},
+	"Argo Workflows":   {"workflows.argoproj.io/workflow workflows.argoproj.io/cron-workflow", "workflows.argoproj.io/controller-instanceid"},
 	"Flagger":          {"", "flagger.app/config-tracking"},
 }
 
@@ -66,6 +70,18 @@ func TestInheritDropsBookkeepingAndKeepsIntent(t *testing.T) {
 func TestInheritKeepsAValueThatOnlyResemblesAMark(t *testing.T) {
 	parent := m{"tier": "kinship", "note": "kinship:very well"}
 	equal(t, parent, kinlabels.Inherit(parent))
+}
+
+func TestInheritDropsTheRecordOfAChildsLife(t *testing.T) {
+	for _, value := range []string{
+		"kinship:v1:retain",
+		hashkey.Of(names.ID{Kind: "Life", Name: "delete"}),
+		hashkey.Of(names.ID{Kind: "Life", Name: "delete-first"}),
+	} {
+		parent := m{"example.com/owner.life": value}
+		assert.Empty(t, kinlabels.Inherit(parent), value)
+		assert.Empty(t, kinlabels.Inherit(parent, kinlabels.Allow("example.com/owner.life")), value)
+	}
 }
 
 func TestInheritSharesNothingWithTheParent(t *testing.T) {
