@@ -13,8 +13,10 @@ import (
 // findings is what -check has found.
 type findings struct {
 	problems   map[*object][]string
-	unverified map[names.ID]bool // owners and targets that may or may not exist
+	unverified map[*object][]names.ID // its owners and targets that may or may not exist
 }
+
+func newFindings() findings { return findings{map[*object][]string{}, map[*object][]names.ID{}} }
 
 func (f findings) add(o *object, problems ...string) {
 	if len(problems) > 0 {
@@ -25,19 +27,14 @@ func (f findings) add(o *object, problems ...string) {
 // check writes one line for each problem, sorted by object, and returns their number.
 // It warns of the owners and targets that the input can't tell about.
 func check(c *cluster, w io.Writer, warn func(string)) (count int) {
-	f := findings{map[*object][]string{}, map[names.ID]bool{}}
+	f := newFindings()
 	for _, o := range c.objects {
 		f.checkLinks(o)
-		f.add(o, stampProblems(o)...)
-		// A finalizer holds nothing until its object is deleted.
-		if o.terminating() && len(o.finalizers()) > 0 {
-			f.add(o, terminatingSince(o)+", held by "+strings.Join(c.holds(o), "; "))
-		}
+		f.checkMarks(o)
+		f.checkDeletion(c, o)
 	}
 	f.checkCycles(c)
-	for _, kind := range c.policyKinds() {
-		f.checkPolicies(c, kind)
-	}
+	f.checkPolicies(c)
 
 	for _, o := range c.objects {
 		for _, problem := range f.problems[o] {
@@ -51,7 +48,9 @@ func check(c *cluster, w io.Writer, warn func(string)) (count int) {
 
 // summariseUnverified warns once for each kind, since the remedy is to add that kind to the input.
 func (f findings) summariseUnverified(warn func(string)) {
-	ids := slices.SortedFunc(maps.Keys(f.unverified), names.ID.Compare)
+	ids := slices.Concat(slices.Collect(maps.Values(f.unverified))...)
+	slices.SortFunc(ids, names.ID.Compare)
+	ids = slices.Compact(ids)
 	for len(ids) > 0 {
 		n := 1
 		for n < len(ids) && ids[n].GroupKind() == ids[0].GroupKind() {
@@ -62,15 +61,30 @@ func (f findings) summariseUnverified(warn func(string)) {
 	}
 }
 
+func (f findings) checkDeletion(c *cluster, o *object) {
+	if !o.terminating() {
+		return // a finalizer holds nothing until its object is deleted
+	}
+	if holds := c.holds(o); len(holds) > 0 {
+		f.add(o, terminatingSince(o)+", held by "+strings.Join(holds, "; "))
+	}
+}
+
 func (f findings) checkLinks(o *object) {
-	var controllers []names.ID
 	for _, l := range o.owners {
 		switch l.state {
 		case unverified:
-			f.unverified[l.ownerID] = true
+			f.unverified[o] = append(f.unverified[o], l.ownerID)
 		case dangling, unusable, wrongKind:
 			f.add(o, fmt.Sprintf("%s names %s: %s", l.how(), l.ownerID, l.cause))
 		}
+	}
+}
+
+// checkMarks finds what is wrong with o's refs and stamps, whatever has become of its owners.
+func (f findings) checkMarks(o *object) {
+	var controllers []names.ID
+	for _, l := range o.owners {
 		if l.isController() {
 			controllers = append(controllers, l.ownerID)
 		}
@@ -78,6 +92,7 @@ func (f findings) checkLinks(o *object) {
 	if len(controllers) > 1 {
 		f.add(o, "it has more than one controller: "+some(controllers))
 	}
+	f.add(o, stampProblems(o)...)
 }
 
 // checkCycles reports each cycle once, at the object where a depth-first walk enters it.

@@ -7,8 +7,14 @@ import (
 	"github.com/kinship/kinship/names"
 )
 
-// checkPolicies finds the policies of one kind that can match nothing, or that contend for a target.
-func (f findings) checkPolicies(c *cluster, kind *policyKind) {
+// checkPolicies finds the policies that can match nothing, or that contend with another of their kind.
+func (f findings) checkPolicies(c *cluster) {
+	for _, kind := range c.policyKinds() {
+		f.checkPolicyKind(c, kind)
+	}
+}
+
+func (f findings) checkPolicyKind(c *cluster, kind *policyKind) {
 	type claim struct {
 		policy *policy
 		target names.ID
@@ -50,6 +56,6 @@ func (f findings) checkTargetExists(c *cluster, p *policy, id names.ID) {
 	if why := c.whyGone(id); why != "" {
 		f.add(p.object, fmt.Sprintf("its target %s does not exist: %s", id, why))
 	} else {
-		f.unverified[id] = true
+		f.unverified[p.object] = append(f.unverified[p.object], id)
 	}
 }

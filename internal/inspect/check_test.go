@@ -3,9 +3,15 @@ package inspect
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -28,6 +34,7 @@ func TestCheckFindsTheSamplesProblems(t *testing.T) {
 
 func TestCheckNamesTheObjectAndTheCause(t *testing.T) {
 	type ref = metav1.OwnerReference
+	anHourAgo := time.Now().Add(-time.Hour)
 	secret := func(edit func(*ref)) string { return list(obj(app), obj("Secret/a/s").ownedBy(app).editRef(edit)) }
 	for name, tc := range map[string]struct{ input, line string }{
 		"a ref across namespaces": {
@@ -64,6 +71,12 @@ func TestCheckNamesTheObjectAndTheCause(t *testing.T) {
 			list(obj("Fleet.x.io/other"), obj("Secret/b/s").stamped(key, "Fleet.x.io/f")), "Secret/b/s: *the owner is gone: *"},
 		"a finalizer": {
 			list(obj(app).deleted("x.io/a", "x.io/b")), app + ": terminating since 2026-01-02T03:04:05Z, held by finalizer x.io/a; finalizer x.io/b"},
+		"a pod long past its grace period": {
+			list(obj("Pod/a/p").graceEnds(anHourAgo).with("nodeName", "n1")), "Pod/a/p: terminating since *, held by its kubelet*: check Node/n1"},
+		"the same, with a finalizer": {
+			list(obj("Pod/a/p").graceEnds(anHourAgo).held("x.io/a")), "Pod/a/p: *held by finalizer x.io/a; its kubelet*: check its node"},
+		"a pod that its kubelet has stopped": {list(obj("Pod/a/p").deleted("x.io/a")), "Pod/a/p: *held by finalizer x.io/a"},
+		"a deletion that did not finish":     {list(obj(app).deleted()), app + ": *no finalizer*: delete it again"},
 		"a namespace's contents": {
 			list(obj("Namespace/a").deleted().with("finalizers", []string{"kubernetes"}), obj(app)), "Namespace/a: *kubernetes, which waits for " + app},
 		"two autoscalers": {
@@ -81,7 +94,28 @@ func TestCheckNamesTheObjectAndTheCause(t *testing.T) {
 			stdout, _, exitCode := inspect(tc.input, "-check", "-")
 			assert.Equal(t, 1, exitCode)
 			assertLines(t, stdout, tc.line)
+
+			// -object has other words only for a cycle, and puts each hold on a line of its own.
+			id, problem, _ := strings.Cut(strings.TrimSpace(stdout), ": ")
+			shown, _, _ := inspect(tc.input, "-object", id, "-")
+			if _, holds, ok := strings.Cut(problem, ", held by "); ok {
+				assert.Contains(t, shown, strings.ReplaceAll(holds, "; ", "\n  "))
+			} else if strings.HasPrefix(problem, "ownership cycle") {
+				assert.Contains(t, shown, "ownership cycle")
+			} else {
+				assert.Contains(t, shown, regexp.MustCompile(`^.*? names \S+: `).ReplaceAllString(problem, ""))
+			}
 		})
+	}
+}
+
+func TestASavedFileIsJudgedAtTheTimeThatItWasSaved(t *testing.T) {
+	file, end := filepath.Join(t.TempDir(), "dump.json"), time.Now().Add(-24*time.Hour)
+	require.NoError(t, os.WriteFile(file, []byte(list(obj("Pod/a/p").graceEnds(end))), 0o600))
+	for after, want := range map[time.Duration]int{time.Second: 0, time.Hour: 1} {
+		require.NoError(t, os.Chtimes(file, time.Time{}, end.Add(after)))
+		_, _, exitCode := inspect("", "-check", file)
+		assert.Equal(t, want, exitCode, after)
 	}
 }
 
@@ -107,7 +141,8 @@ func TestCheckSaysNothingAboutHealthyObjects(t *testing.T) {
 			obj("ControllerRevision.apps/a/r").annotated(child.Annotations)),
 		"a Service's labels on its Endpoints": list(obj("Endpoints/a/web").labelled(child.Labels)),
 		"a finalizer on a live object":        list(obj(app).held("x.io/a")),
-		"a pod in its grace period":           list(obj("Pod/a/p").deleted()),
+		"a pod in its grace period":           list(obj("Pod/a/p").graceEnds(time.Now().Add(time.Minute))),
+		"a pod just past its grace period":    list(obj("Pod/a/p").graceEnds(time.Now().Add(-time.Minute))),
 		"policies of two kinds":               list(obj(deployment), obj(hpa+"a/h").with("scaleTargetRef", web), obj(vpa+"a/v").with("targetRef", web)),
 		"a VPA that only recommends": list(obj(deployment), obj(vpa+"a/v").with("targetRef", web),
 			obj(vpa+"a/advice").with("targetRef", web).with("updatePolicy", fields{"updateMode": "Off"})),

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,6 +20,8 @@ import (
 
 // cluster is the input's objects. It is an ownership.Getter.
 type cluster struct {
+	savedBy time.Time // the latest time at which the input can have been saved
+
 	objects     []*object // sorted by ID
 	byID        map[names.ID]*object
 	byUID       map[types.UID]*object

@@ -13,6 +13,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/kinship/kinship/names"
 )
@@ -130,19 +131,30 @@ func parseArgs(args []string) (options, error) {
 }
 
 func (cmd Command) load(file string, stdin io.Reader) (*cluster, error) {
+	input := stdin
 	switch file {
 	case "":
-		return read(bytes.NewReader(cmd.Sample), standardLimits)
+		input = bytes.NewReader(cmd.Sample)
 	case "-":
-		return read(stdin, standardLimits)
+	default:
+		f, err := os.Open(file)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = f.Close() }()
+		input = f
 	}
-	f, err := os.Open(file)
+	savedBy := time.Now()
+	if info := stat(input); info != nil && info.Mode().IsRegular() {
+		if info.Size() > standardLimits.jsonBytes {
+			return nil, standardLimits.errJSONSize()
+		}
+		savedBy = info.ModTime()
+	}
+	c, err := read(input, standardLimits)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
-	if info, err := f.Stat(); err == nil && info.Size() > standardLimits.jsonBytes {
-		return nil, standardLimits.errJSONSize()
-	}
-	return read(f, standardLimits)
+	c.savedBy = savedBy
+	return c, nil
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
@@ -80,6 +81,12 @@ func (f *fixture) held(finalizers ...string) *fixture {
 func (f *fixture) deleted(finalizers ...string) *fixture {
 	f.DeletionTimestamp = &metav1.Time{Time: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
 	return f.held(finalizers...)
+}
+
+// graceEnds deletes f with a grace period of 30 seconds, which ends at the given time.
+func (f *fixture) graceEnds(at time.Time) *fixture {
+	f.DeletionTimestamp, f.DeletionGracePeriodSeconds = &metav1.Time{Time: at}, ptr.To[int64](30)
+	return f
 }
 
 func (f *fixture) with(field string, value any) *fixture {

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 )
 
 func terminatingSince(o *object) string {
@@ -16,8 +17,33 @@ func terminatingSince(o *object) string {
 	return "terminating since " + since.UTC().Format(time.RFC3339)
 }
 
-// holds describes each finalizer of a terminating object, with what it waits for as far as the input shows.
-func (c *cluster) holds(o *object) (holds []string) {
+// patience is how long after its grace period an object may take to go. It allows for a slow kubelet and a wrong clock.
+const patience = 5 * time.Minute
+
+// holds describes what keeps a terminating object, as far as the input shows.
+// It is empty for an object that has no finalizer and is not overdue.
+func (c *cluster) holds(o *object) []string {
+	holds := c.finalizerHolds(o)
+	if c.savedBy.Sub(o.DeletionTimestamp.Time) <= patience {
+		return holds
+	}
+	// A kubelet that has stopped a pod sets its grace period to zero.
+	inGrace := ptr.Deref(o.DeletionGracePeriodSeconds, 0) > 0
+	switch {
+	case o.id.GroupKind() == podKind && (inGrace || len(holds) == 0):
+		node := "its node"
+		if o.spec.NodeName != "" {
+			node = "Node/" + o.spec.NodeName
+		}
+		return append(holds, "its kubelet, long after the grace period: check "+node)
+	case len(holds) == 0:
+		return []string{"no finalizer, so the deletion did not finish: delete it again"}
+	}
+	return holds
+}
+
+// finalizerHolds describes each of o's finalizers, with what it waits for.
+func (c *cluster) finalizerHolds(o *object) (holds []string) {
 	var blocking, withoutRef []*object
 	for _, l := range o.dependents {
 		switch {

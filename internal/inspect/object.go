@@ -25,6 +25,7 @@ type spec struct {
 	TargetRef, TargetRefs, ScaleTargetRef *json.RawMessage // a policy's
 
 	UpdatePolicy struct{ UpdateMode string } // a VerticalPodAutoscaler's
+	NodeName     string                      // a Pod's
 	Finalizers   []string                    // a Namespace's
 	Group        string                      // a CustomResourceDefinition's
 	Names        struct{ Kind string }       // a CustomResourceDefinition's

@@ -22,15 +22,23 @@ func showObject(c *cluster, id names.ID, w io.Writer) error {
 	}
 
 	printLine(w, "%s", o)
-	for _, problem := range stampProblems(o) {
+	// The other problems that -check finds appear below, as holds or among the owners.
+	found := newFindings()
+	found.checkMarks(o)
+	found.checkPolicies(c)
+	for _, problem := range found.problems[o] {
 		printLine(w, "  %s", problem)
+	}
+	for _, target := range found.unverified[o] {
+		printLine(w, "  can't tell about its target %s: %v", target, errNotInInput)
 	}
 	if o.terminating() {
 		printLine(w, "It has been %s, held by:", terminatingSince(o))
-		for _, hold := range c.holds(o) {
+		holds := c.holds(o)
+		for _, hold := range holds {
 			printLine(w, "  %s", hold)
 		}
-		if len(o.finalizers()) == 0 {
+		if len(holds) == 0 {
 			printLine(w, "  no finalizer; a pod stays until its kubelet has stopped it")
 		}
 	}

@@ -112,3 +112,8 @@ func TestAnIDMayBeWrittenAsForKubectl(t *testing.T) {
 		assertLines(t, stderr, "inspect: shop.yaml: "+id+" is "+message)
 	}
 }
+
+func TestAnObjectsTargetThatMayExistIsCantTell(t *testing.T) {
+	stdout, _, _ := inspect(list(obj(hpa+"a/h").with("scaleTargetRef", web)), "-object", hpa+"a/h", "-")
+	assert.Contains(t, stdout, "\n  can't tell about its target Deployment.apps/a/web: it is not in the input\n")
+}
