@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kinship/kinship/hashkey"
 	kinlabels "github.com/kinship/kinship/labels"
@@ -72,15 +74,18 @@ func TestInheritKeepsAValueThatOnlyResemblesAMark(t *testing.T) {
 	equal(t, parent, kinlabels.Inherit(parent))
 }
 
-func TestInheritDropsTheRecordOfAChildsLife(t *testing.T) {
-	for _, value := range []string{
-		"kinship:v1:retain",
-		hashkey.Of(names.ID{Kind: "Life", Name: "delete"}),
-		hashkey.Of(names.ID{Kind: "Life", Name: "delete-first"}),
-	} {
-		parent := m{"example.com/owner.life": value}
-		assert.Empty(t, kinlabels.Inherit(parent), value)
-		assert.Empty(t, kinlabels.Inherit(parent, kinlabels.Allow("example.com/owner.life")), value)
+func TestInheritDropsTheRecordsOfAChildsLife(t *testing.T) {
+	ownerKey := hashkey.Of(names.MustParseID("Database.example.com/shop/main"))
+	parent := &metav1.ObjectMeta{Namespace: "shop", Name: "data", Annotations: m{
+		"example.com/owner.unretained":   ownerKey,
+		"example.com/owner.delete-first": ownerKey,
+	}}
+	_, err := hashkey.MustNewMarker("example.com/owner.retained").Stamp(parent, names.ID{Group: "kinship", Kind: "Retained", Name: ownerKey})
+	require.NoError(t, err)
+	require.Len(t, parent.Annotations, 3)
+	for _, marks := range []m{parent.Labels, parent.Annotations} {
+		assert.Empty(t, kinlabels.Inherit(marks))
+		assert.Empty(t, kinlabels.Inherit(marks, kinlabels.Allow("*")))
 	}
 }
 

@@ -25,7 +25,7 @@ func (f findings) add(o *object, problems ...string) {
 }
 
 // check writes one line for each problem, sorted by object, and returns their number.
-// It warns of the owners and targets that the input can't tell about.
+// It warns of the owners and targets that the input can't tell about, and notes retained children.
 func check(c *cluster, w io.Writer, warn func(string)) (count int) {
 	f := newFindings()
 	for _, o := range c.objects {
@@ -43,7 +43,26 @@ func check(c *cluster, w io.Writer, warn func(string)) (count int) {
 		}
 	}
 	f.summariseUnverified(warn)
+	noteRetained(c, warn)
 	return count
+}
+
+// noteRetained names each retained child whose owner is not in the input, since
+// only a person will ever delete it, and summarises the others.
+func noteRetained(c *cluster, note func(string)) {
+	var owned []*object
+	for _, o := range c.objects {
+		switch l := o.linkWith(retained); {
+		case l == nil:
+		case l.state == sound:
+			owned = append(owned, o)
+		default:
+			note(fmt.Sprintf("%s is retained for %s: %s", o, l.ownerID, l.cause))
+		}
+	}
+	if len(owned) > 0 {
+		note("retained, so they will outlive their owners: " + some(owned))
+	}
 }
 
 // summariseUnverified warns once for each kind, since the remedy is to add that kind to the input.
@@ -72,6 +91,9 @@ func (f findings) checkDeletion(c *cluster, o *object) {
 
 func (f findings) checkLinks(o *object) {
 	for _, l := range o.owners {
+		if l.life == retained && l.ref == nil {
+			continue // it needs no owner
+		}
 		switch l.state {
 		case unverified:
 			f.unverified[o] = append(f.unverified[o], l.ownerID)

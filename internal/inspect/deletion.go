@@ -34,6 +34,19 @@ func (l *link) keepsFromController() bool {
 	return l.isController() && l.state != dangling
 }
 
+// whySpared says why no controller deletes o, whichever owners are gone. It returns "" if one may.
+func whySpared(o *object) string {
+	switch {
+	case o.linkWith(retained) != nil:
+		return "it is retained"
+	case o.linkWith(unreadable) != nil:
+		return "its record can't be read"
+	case hasUnreadableStamp(o):
+		return "it has a stamp that can't be read, which may be another owner's"
+	}
+	return ""
+}
+
 // deleting returns the objects that would go with root, and the dependents of all those that would not.
 func (c *cluster) deleting(root *object) (taken, left []fate) {
 	d := &deletion{root: root, gone: map[*object]bool{}, refsLeft: map[*object]int{}, claimsLeft: map[*object]int{}}
@@ -46,8 +59,8 @@ func (c *cluster) deleting(root *object) (taken, left []fate) {
 				d.claimsLeft[o]++
 			}
 		}
-		if hasUnreadableStamp(o) {
-			d.claimsLeft[o]++ // it may be another owner's
+		if whySpared(o) != "" {
+			d.claimsLeft[o]++
 		}
 	}
 	d.take(root, "")
@@ -126,8 +139,8 @@ func (d *deletion) whyLeft(l *link) string {
 	}
 	keeps := (*link).keepsFromCollector
 	if l.ref == nil {
-		if hasUnreadableStamp(l.dependent) {
-			return "stays: it has a stamp that can't be read, which may be another owner's"
+		if why := whySpared(l.dependent); why != "" {
+			return "stays: " + why
 		}
 		keeps = (*link).keepsFromController
 	}

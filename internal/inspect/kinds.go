@@ -16,6 +16,7 @@ var (
 	revisionKind   = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
 	crdKind        = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	hpaKind        = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	retainedKind   = schema.GroupKind{Group: "kinship", Kind: "Retained"} // the owner that a retained child's record names
 	vpaKind        = schema.GroupKind{Group: "autoscaling.k8s.io", Kind: "VerticalPodAutoscaler"}
 )
 

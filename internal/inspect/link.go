@@ -19,6 +19,7 @@ type link struct {
 
 	ref       *metav1.OwnerReference // or nil
 	stampKeys []string
+	life      life
 
 	state state
 	cause string // of a state other than sound
@@ -49,6 +50,9 @@ func (l *link) how() string {
 	for _, key := range l.stampKeys {
 		parts = append(parts, "stamp "+key)
 	}
+	if l.life == retained {
+		parts = append(parts, "retained")
+	}
 	return strings.Join(parts, ", ")
 }
 
@@ -63,7 +67,7 @@ func (c *cluster) linkToOwners(o *object) {
 			byOwner[l.ownerID] = l
 		}
 	}
-	for _, stamp := range hashkey.Stamps(o) {
+	for _, stamp := range o.stamps() {
 		if stamp.Verdict != hashkey.Ours {
 			continue
 		}
@@ -73,6 +77,7 @@ func (c *cluster) linkToOwners(o *object) {
 			o.owners, byOwner[stamp.Owner] = append(o.owners, l), l
 		}
 		l.stampKeys = append(l.stampKeys, stamp.Key)
+		l.life = cmp.Or(l.life, stamp.life)
 	}
 	for _, l := range o.owners {
 		if l.owner != nil {
@@ -87,7 +92,9 @@ func (c *cluster) stampLink(o *object, ownerID names.ID) *link {
 		return l
 	}
 	l.state, l.cause = unverified, errNotInInput.Error()
-	if why := c.whyGone(ownerID); why != "" {
+	if ownerID.GroupKind() == retainedKind {
+		l.cause = "its stamp was removed, and its record names the owner only by this key"
+	} else if why := c.whyGone(ownerID); why != "" {
 		l.state, l.cause = dangling, "the owner is gone: "+why
 	}
 	return l

@@ -33,8 +33,12 @@ func listPods(ctx context.Context, c *cluster, w io.Writer, warn func(string)) e
 	for _, pod := range pods {
 		chain, chainErr := resolver.Chain(ctx, pod)
 		name := strings.TrimPrefix(pod.String(), "Pod/")
+		owners := describeChain(chain, chainErr)
+		if pod.linkWith(retained) != nil {
+			owners += " (retained)"
+		}
 		// The first two cells are made of IDs, whose text is always printable.
-		_, err := fmt.Fprintf(table, "%s\t%s\t%s\n", name, describeChain(chain, chainErr), printable(verdict(ctx, pod, kinds, chainErr)))
+		_, err := fmt.Fprintf(table, "%s\t%s\t%s\n", name, owners, printable(verdict(ctx, pod, kinds, chainErr)))
 		if err != nil {
 			return err
 		}

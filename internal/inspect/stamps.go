@@ -7,11 +7,14 @@ import (
 	"github.com/kinship/kinship/hashkey"
 )
 
-// stampProblems describes o's copied and damaged stamps.
+// stampProblems describes o's copied and damaged stamps, and its unreadable records.
 func stampProblems(o *object) (problems []string) {
-	for _, stamp := range hashkey.Stamps(o) {
+	for _, stamp := range o.stamps() {
 		switch {
-		case stamp.Verdict == hashkey.Ours, isInherited(o, stamp):
+		case stamp.Verdict == hashkey.Ours && stamp.life == unreadable:
+			problems = append(problems, fmt.Sprintf("the record beside stamp %s can't be read, so its controller never deletes it: "+
+				"it is damaged, or from a later release of kinship", stamp.Key))
+		case stamp.Verdict == hashkey.Ours, isInherited(o, stamp.StampInfo):
 		case stamp.Verdict == hashkey.Cloned:
 			problems = append(problems, fmt.Sprintf("stamp %s is copied: it was written for another child of %s", stamp.Key, stamp.Owner))
 		default:
@@ -22,7 +25,7 @@ func stampProblems(o *object) (problems []string) {
 }
 
 func hasUnreadableStamp(o *object) bool {
-	return slices.ContainsFunc(hashkey.Stamps(o), func(s hashkey.StampInfo) bool { return s.Verdict == hashkey.Damaged })
+	return slices.ContainsFunc(o.stamps(), func(s stamp) bool { return s.Verdict == hashkey.Damaged })
 }
 
 // isInherited reports whether o has the stamp only because its controller copies annotations to what it creates.
