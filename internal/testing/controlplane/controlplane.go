@@ -12,13 +12,10 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -33,9 +30,9 @@ func Run(m *testing.M, setUp func(*rest.Config) error) {
 	log.SetLogger(logr.Discard())
 	var err error
 	// The variable's name holds the parent's PID, so that none left in a shell can point the tests elsewhere.
-	if kubeconfig := os.Getenv(variable(os.Getppid())); kubeconfig == "" {
+	if dir := os.Getenv(variable(os.Getppid())); dir == "" {
 		err = supervise()
-	} else if err = connect(kubeconfig, setUp); err == nil {
+	} else if err = connect(dir, setUp); err == nil {
 		os.Exit(m.Run())
 	}
 	if err != nil {
@@ -44,10 +41,11 @@ func Run(m *testing.M, setUp func(*rest.Config) error) {
 	}
 }
 
-func variable(pid int) string { return fmt.Sprint("KINSHIP_TEST_KUBECONFIG_", pid) }
+// variable names the environment variable that holds the control plane's folder.
+func variable(pid int) string { return fmt.Sprint("KINSHIP_TEST_CONTROL_PLANE_", pid) }
 
-func connect(kubeconfig string, setUp func(*rest.Config) error) error {
-	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+func connect(dir string, setUp func(*rest.Config) error) error {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfigIn(dir))
 	if err != nil {
 		return err
 	}
@@ -59,55 +57,18 @@ func connect(kubeconfig string, setUp func(*rest.Config) error) error {
 func supervise() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
-	assets := os.Getenv("KUBEBUILDER_ASSETS")
-	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager"} {
-		if _, err := os.Stat(filepath.Join(assets, name)); assets == "" || err != nil {
-			return fmt.Errorf("KUBEBUILDER_ASSETS=%q has no %s; unset it and run \"make test-cluster\", which installs one", assets, name)
-		}
-	}
 	dir, err := os.MkdirTemp("", "kinship-")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-
-	gates, err := featureGates(filepath.Join(assets, "kube-apiserver"))
-	if err != nil {
+	first, second := &plane{dir: dir}, &plane{dir: filepath.Join(dir, secondFolder)}
+	defer func() { err = errors.Join(err, second.stop(), first.stop(), os.RemoveAll(dir)) }()
+	if err := first.start(); err != nil {
 		return err
 	}
-	// envtest's own limits, 20 seconds each, are too short for a busy machine.
-	env := &envtest.Environment{UseExistingCluster: ptr.To(false), ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: 2 * time.Minute}
-	server := restartable(env.ControlPlane.GetAPIServer(), dir)
-	server.Configure().
-		Set("bind-address", "127.0.0.1").
-		Set("advertise-address", "127.0.0.1").
-		Set("endpoint-reconciler-type", "none").
-		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
-		// So that the name rules of kinds that are off by default can be checked too.
-		Set("runtime-config", "api/all=true").
-		Set("feature-gates", gates)
-	defer func() { err = errors.Join(err, env.Stop()) }()
-	if _, err := env.Start(); err != nil {
-		return err
-	}
-	kubeconfig := filepath.Join(dir, "kubeconfig")
-	if err := os.WriteFile(kubeconfig, env.KubeConfig, 0o600); err != nil {
-		return err
-	}
-
-	manager := exec.CommandContext(ctx, filepath.Join(assets, "kube-controller-manager"),
-		"--kubeconfig="+kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
-		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,replicationcontroller,namespace,garbagecollector,pvc-protection")
-	if err := manager.Start(); err != nil {
-		return err
-	}
-	defer func() {
-		_ = manager.Process.Kill()
-		_ = manager.Wait()
-	}()
 
 	tests := exec.CommandContext(ctx, os.Args[0], os.Args[1:]...)
-	tests.Env = append(os.Environ(), variable(os.Getpid())+"="+kubeconfig)
+	tests.Env = append(os.Environ(), variable(os.Getpid())+"="+dir)
 	tests.Stdout, tests.Stderr = os.Stdout, os.Stderr
-	return runAndServeRestarts(tests, server)
+	return runAndServe(tests, map[os.Signal]func() error{restartSignal: first.restartAPIServer, toggleSignal: second.toggle})
 }

@@ -14,20 +14,20 @@ import (
 )
 
 // Eventually waits for the checks to pass, long enough for a CronJob's next minute.
-func Eventually(t *testing.T, check func(c *assert.CollectT)) {
+func Eventually(t testing.TB, check func(c *assert.CollectT)) {
 	t.Helper()
 	require.EventuallyWithT(t, check, 150*time.Second, 50*time.Millisecond)
 }
 
 // Create creates obj and returns it.
-func Create[T client.Object](t *testing.T, c client.Client, obj T) T {
+func Create[T client.Object](t testing.TB, c client.Client, obj T) T {
 	t.Helper()
 	require.NoError(t, c.Create(t.Context(), obj))
 	return obj
 }
 
 // Namespace creates a namespace and returns its name.
-func Namespace(t *testing.T, c client.Client) string {
+func Namespace(t testing.TB, c client.Client) string {
 	t.Helper()
 	return Create(t, c, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}).Name
 }
@@ -58,7 +58,7 @@ func JobSpec(app string) batchv1.JobSpec {
 }
 
 // CreateDueCronJob creates a CronJob that has missed a run, so that it starts one now.
-func CreateDueCronJob(t *testing.T, c client.Client, meta metav1.ObjectMeta, job batchv1.JobSpec) *batchv1.CronJob {
+func CreateDueCronJob(t testing.TB, c client.Client, meta metav1.ObjectMeta, job batchv1.JobSpec) *batchv1.CronJob {
 	t.Helper()
 	cronJob := Create(t, c, &batchv1.CronJob{ObjectMeta: meta, Spec: batchv1.CronJobSpec{
 		Schedule: "* * * * *", ConcurrencyPolicy: batchv1.ForbidConcurrent, JobTemplate: batchv1.JobTemplateSpec{Spec: job},

@@ -52,7 +52,7 @@ type Operator struct {
 }
 
 // Start makes a manager, lets add put controllers in it, and starts it.
-func (o *Operator) Start(t *testing.T, admin *rest.Config, options manager.Options, add func(manager.Manager) error) {
+func (o *Operator) Start(t testing.TB, admin *rest.Config, options manager.Options, add func(manager.Manager) error) {
 	t.Helper()
 	config := rest.CopyConfig(admin)
 	config.Impersonate.UserName = o.User
@@ -114,7 +114,7 @@ func (o *Operator) Writes(namespaces ...string) []string {
 }
 
 // AwaitEvent waits for an Event about obj that has the reason, and the text in its note.
-func AwaitEvent(t *testing.T, c client.Client, obj client.Object, reason, text string) {
+func AwaitEvent(t testing.TB, c client.Client, obj client.Object, reason, text string) {
 	t.Helper()
 	Eventually(t, func(collect *assert.CollectT) {
 		var events eventsv1.EventList

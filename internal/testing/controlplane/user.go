@@ -24,7 +24,7 @@ func blank[T client.Object](obj T) T {
 }
 
 // Await waits until the object with obj's kind and name exists and passes the checks, and returns it.
-func Await[T client.Object](t *testing.T, c client.Client, obj T, checks ...func(*assert.CollectT, T)) (now T) {
+func Await[T client.Object](t testing.TB, c client.Client, obj T, checks ...func(*assert.CollectT, T)) (now T) {
 	t.Helper()
 	Eventually(t, func(collect *assert.CollectT) {
 		now = blank(obj)
@@ -37,7 +37,7 @@ func Await[T client.Object](t *testing.T, c client.Client, obj T, checks ...func
 }
 
 // AwaitGone waits until none of the objects' names is taken.
-func AwaitGone(t *testing.T, c client.Client, objs ...client.Object) {
+func AwaitGone(t testing.TB, c client.Client, objs ...client.Object) {
 	t.Helper()
 	Eventually(t, func(collect *assert.CollectT) {
 		for _, obj := range objs {
@@ -48,7 +48,7 @@ func AwaitGone(t *testing.T, c client.Client, objs ...client.Object) {
 }
 
 // AssertUntouched checks that the objects have not changed since they were read.
-func AssertUntouched(t *testing.T, c client.Client, objs ...client.Object) {
+func AssertUntouched(t testing.TB, c client.Client, objs ...client.Object) {
 	t.Helper()
 	for _, obj := range objs {
 		now := blank(obj)
@@ -58,7 +58,7 @@ func AssertUntouched(t *testing.T, c client.Client, objs ...client.Object) {
 }
 
 // AssertKept checks that the objects were neither deleted nor created again.
-func AssertKept(t *testing.T, c client.Client, objs ...client.Object) {
+func AssertKept(t testing.TB, c client.Client, objs ...client.Object) {
 	t.Helper()
 	for _, obj := range objs {
 		now := blank(obj)
@@ -69,14 +69,14 @@ func AssertKept(t *testing.T, c client.Client, objs ...client.Object) {
 }
 
 // Patch sends a merge patch, and reads the result into obj.
-func Patch(t *testing.T, c client.Client, obj client.Object, merge string) {
+func Patch(t testing.TB, c client.Client, obj client.Object, merge string) {
 	t.Helper()
 	require.NoError(t, c.Patch(t.Context(), obj, client.RawPatch(types.MergePatchType, []byte(merge))))
 }
 
 // Restore creates a copy of obj in a namespace as a backup tool does: with a new
 // UID, and without ownerRefs.
-func Restore[T client.Object](t *testing.T, c client.Client, obj T, namespace string) T {
+func Restore[T client.Object](t testing.TB, c client.Client, obj T, namespace string) T {
 	t.Helper()
 	restored := obj.DeepCopyObject().(T)
 	restored.SetNamespace(namespace)
