@@ -70,10 +70,7 @@ func start(t *testing.T, options manager.Options, edits ...func(*children.Config
 func (c *controller) startSet(options manager.Options, edits ...func(*children.Config)) {
 	reconciling := make(chan struct{}, 1)
 	c.Start(c.t, adminConfig, options, func(mgr manager.Manager) (err error) {
-		config := children.Config{
-			Owner: &corev1.ServiceAccount{}, Marker: marker, Finalizer: finalizer, Client: mgr.GetClient(), Live: mgr.GetAPIReader(),
-			Kinds: []client.Object{&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Service{}, &appsv1.Deployment{}, &appsv1.StatefulSet{}, custom("Widget", "", "")},
-		}
+		config := configFor(mgr)
 		for _, edit := range edits {
 			edit(&config)
 		}
@@ -93,6 +90,14 @@ func (c *controller) startSet(options manager.Options, edits ...func(*children.C
 		}))
 	})
 	<-reconciling
+}
+
+// configFor returns a Config with six Kinds.
+func configFor(mgr manager.Manager) children.Config {
+	return children.Config{
+		Owner: &corev1.ServiceAccount{}, Marker: marker, Finalizer: finalizer, Client: mgr.GetClient(), Live: mgr.GetAPIReader(),
+		Kinds: []client.Object{&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Service{}, &appsv1.Deployment{}, &appsv1.StatefulSet{}, custom("Widget", "", "")},
+	}
 }
 
 func (c *controller) named(name string) metav1.ObjectMeta {

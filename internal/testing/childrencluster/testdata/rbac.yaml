@@ -3,14 +3,14 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: controller}
 rules:
-- apiGroups: [""]
-  resources: [serviceaccounts, namespaces]
+- apiGroups: ["", example.com]
+  resources: [serviceaccounts, namespaces, shops]
   verbs: [get, list, watch, patch]
-- apiGroups: [""]
-  resources: [serviceaccounts/finalizers, namespaces/finalizers]
+- apiGroups: ["", example.com]
+  resources: [serviceaccounts/finalizers, namespaces/finalizers, shops/finalizers]
   verbs: [update]
 - apiGroups: ["", apps, example.com, rbac.authorization.k8s.io]
-  resources: [configmaps, secrets, services, deployments, statefulsets, widgets, monitors, clusterroles]
+  resources: [configmaps, secrets, services, deployments, statefulsets, widgets, gadgets, monitors, clusterroles]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [events.k8s.io]
   resources: [events]
