@@ -18,20 +18,18 @@ import (
 )
 
 // apply writes an Apply child, and returns the child as it then is.
-func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
-	if have != nil {
-		if watcher := p.watcher.Load(); watcher != nil && watcher.wasChecked(p.owner.GetUID(), w.id, w.revisionOf(have)) {
-			p.checked[w.id] = w.revisionOf(have)
-			return have, nil
-		}
+func (wr *writer) apply(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
+	if have != nil && wr.reader.wasChecked(wr.owner.GetUID(), w.id, w.revisionOf(have)) {
+		wr.checked[w.id] = w.revisionOf(have)
+		return have, nil
 	}
 	// An apply can't remove another manager's entries, such as the ref to an earlier owner.
-	if have != nil && !p.isMarked(have, w) {
-		if have, err = p.patch(ctx, have, func(obj client.Object) error { return p.mark(obj, w) }); err != nil {
+	if have != nil && !wr.isMarked(have, w) {
+		if have, err = wr.patch(ctx, have, func(obj client.Object) error { return wr.mark(obj, w) }); err != nil {
 			return nil, err
 		}
 	}
-	body, err := p.markedBody(w, have)
+	body, err := wr.markedBody(w, have)
 	if err != nil {
 		return nil, err
 	}
@@ -41,18 +39,18 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 		// taken. A Create would make us a second manager of every field, which
 		// no later apply could remove.
 		body.SetResourceVersion("1")
-	case p.isApplied(have, body):
-		p.checked[w.id] = w.revisionOf(have)
+	case wr.isApplied(have, body):
+		wr.checked[w.id] = w.revisionOf(have)
 		return have, nil
 	default:
 		body.SetResourceVersion(have.GetResourceVersion())
 		body.SetUID(have.GetUID()) // without it, applying to a deleted child would create it again
 	}
-	return body, p.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(body), client.FieldOwner(p.fieldManager), client.ForceOwnership)
+	return body, wr.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(body), client.FieldOwner(wr.fieldManager), client.ForceOwnership)
 }
 
 func (w *wanted) revisionOf(have client.Object) revision {
-	return revision{have.GetResourceVersion(), w.sum, w.flags}
+	return revision{have.GetResourceVersion(), w.sum, w.marking}
 }
 
 // bodyOf returns config as an object, without what only the server sets, and the hash of its JSON.
@@ -122,7 +120,7 @@ func (c *claimant) markedBody(w *wanted, have client.Object) (*unstructured.Unst
 		return nil, err
 	}
 	labels, annotations := map[string]string{}, map[string]string{c.appliedKey: hash}
-	if have != nil && w.is(shared) {
+	if have != nil && w.shared {
 		// All owners apply as one manager, so leaving out another's stamp would remove it.
 		haveLabels, haveAnnotations := have.GetLabels(), have.GetAnnotations()
 		for _, stamp := range c.otherStamps(have) {

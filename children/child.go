@@ -11,7 +11,7 @@ type Child struct {
 	obj    client.Object
 	mutate func() error
 	config runtime.ApplyConfiguration
-	flags  flags
+	options
 }
 
 // Update returns a child that is written as by controllerutil.CreateOrUpdate.
@@ -27,7 +27,7 @@ type Child struct {
 // on every pass. Sync may call it twice, or not at all. A nil mutate creates obj
 // as it is, and never changes its content.
 func Update(obj client.Object, mutate func() error, opts ...Option) Child {
-	return Child{obj: obj, mutate: mutate, flags: flagsOf(opts)}
+	return Child{obj: obj, mutate: mutate, options: optionsOf(opts)}
 }
 
 // Apply returns a child that is written by server-side apply. The config is one
@@ -48,28 +48,32 @@ func Update(obj client.Object, mutate func() error, opts ...Option) Child {
 // the removal of a field that was given as false, 0, "" or {}. It then also
 // applies on every pass while a list holds somebody else's item.
 func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
-	return Child{config: config, flags: flagsOf(opts)}
+	return Child{config: config, options: optionsOf(opts)}
 }
 
 // Option changes how a [Child] is owned.
-type Option interface{ option() }
+type Option interface{ addTo(*options) }
 
-type flags uint8
+type options struct {
+	marking
+}
 
-const (
-	shared flags = 1 << iota
-	adopt
-	// coOwned is no Option. Sync sets it for a child on which another Marker has
-	// stamped another owner. An ownerRef would delete that child with this owner.
-	coOwned
+// marking is the options that decide which marks a child gets.
+type marking struct{ shared, adopt bool }
+
+type (
+	sharedOption struct{}
+	adoptOption  struct{}
 )
 
-func (flags) option() {}
+func (sharedOption) addTo(o *options) { o.shared = true }
+func (adoptOption) addTo(o *options)  { o.adopt = true }
 
-func flagsOf(opts []Option) (all flags) {
+func optionsOf(opts []Option) (all options) {
 	for _, opt := range opts {
-		flag, _ := opt.(flags)
-		all |= flag
+		if opt != nil {
+			opt.addTo(&all)
+		}
 	}
 	return all
 }
@@ -83,7 +87,7 @@ func flagsOf(opts []Option) (all flags) {
 //
 // A shared child has no ownerRefs. It has a label and a stamp for each owner, so
 // the server's limit on annotations allows it about a thousand owners.
-func Shared() Option { return shared }
+func Shared() Option { return sharedOption{} }
 
 // Adopt lets Sync take an existing object that has no other owner: a user's
 // object, a copy of a child, or a child that was restored into another namespace.
@@ -92,4 +96,4 @@ func Shared() Option { return shared }
 // Adopt also takes a child whose ownerRef points to an earlier owner of the same
 // name. It never takes an object that has an ownerRef to anything else, or
 // another owner's stamp.
-func Adopt() Option { return adopt }
+func Adopt() Option { return adoptOption{} }

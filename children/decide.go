@@ -65,9 +65,9 @@ func (c *claimant) judgeWanted(have client.Object, w *wanted) (action, error) {
 	switch {
 	case err != nil:
 		return ignore, err
-	case have.GetDeletionTimestamp() != nil, control == earlierOwner && !w.is(adopt):
+	case have.GetDeletionTimestamp() != nil, control == earlierOwner && !w.adopt:
 		return postpone, nil
-	case next == keep && c.needsFinalizer(w) == (control == thisOwner):
+	case next == keep && (w.hold != byRef) == (control == thisOwner):
 		return take, nil // it gains or loses the ref, which changes who deletes it
 	}
 	return next, nil
@@ -79,18 +79,18 @@ func (c *claimant) claim(have client.Object, w *wanted) (action, error) {
 	switch {
 	case verdict == hashkey.Foreign, verdict == hashkey.Unknown:
 		return ignore, c.conflict(have)
-	case verdict == hashkey.Cloned && !w.is(adopt):
+	case verdict == hashkey.Cloned && !w.adopt:
 		return ignore, c.conflict(have)
 	case control == somebodyElse:
 		return ignore, &ownership.ControlledError{Object: client.ObjectKeyFromObject(have), Controller: *metav1.GetControllerOf(have)}
-	case verdict == hashkey.Ours, w.is(shared) && c.shares(have):
+	case verdict == hashkey.Ours, w.shared && c.shares(have):
 		return keep, nil
 	}
 
 	others := c.otherStamps(have)
 	sharer := slices.IndexFunc(others, c.isShareStamp)
 	switch {
-	case sharer >= 0 && w.is(shared):
+	case sharer >= 0 && w.shared:
 		return join, nil
 	case sharer >= 0:
 		return ignore, c.heldBy(have, others[sharer].Owner)
@@ -98,7 +98,7 @@ func (c *claimant) claim(have client.Object, w *wanted) (action, error) {
 		return keep, nil
 	case len(others) > 0:
 		return ignore, c.heldBy(have, others[0].Owner)
-	case !w.is(adopt):
+	case !w.adopt:
 		return ignore, c.conflict(have)
 	}
 	for _, ref := range have.GetOwnerReferences() {
@@ -130,16 +130,16 @@ func (c *claimant) judgeUnwanted(have client.Object) action {
 	return remove
 }
 
+// isCollected reports whether the garbage collector is about to deal with have.
+func (c *claimant) isCollected(have metav1.Object) bool {
+	return c.owner.GetDeletionTimestamp() != nil && c.controlOf(have) == thisOwner
+}
+
 // lostItsRef reports whether have shows that the owner's delete was an orphaning
 // one. Sync gave the child a ref, and a background delete never takes that away.
 func (c *claimant) lostItsRef(have client.Object) bool {
 	owner, _ := c.marker.Owner(have)
-	return owner == c.id && c.getsRef(have) && c.controlOf(have) == nobody
-}
-
-// getsRef reports whether Sync would give an existing child an ownerRef.
-func (c *claimant) getsRef(have client.Object) bool {
-	return c.canRef(have.GetNamespace()) && c.markerOn(have) != c.share && !c.isCoOwned(have)
+	return owner == c.id && c.holdOfStored(have) == byRef && c.controlOf(have) == nobody
 }
 
 // isCoOwned reports whether another Marker has stamped another owner on obj.

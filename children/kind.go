@@ -66,6 +66,14 @@ func (k *kind) newObject() client.Object { return clone(k.object) }
 
 func (k *kind) idOf(obj client.Object) names.ID { return names.IDOf(k.GroupKind(), obj) }
 
+// withKind fills in the TypeMeta that some readers leave empty in a typed object.
+func (k *kind) withKind(obj client.Object) client.Object {
+	if obj.GetObjectKind().GroupVersionKind().Empty() {
+		obj.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
+	}
+	return obj
+}
+
 // scopeIn returns the kind's scope, or "" while the mapper doesn't know the kind.
 func (k *kind) scopeIn(mapper meta.RESTMapper) meta.RESTScopeName {
 	k.mu.Lock()
@@ -81,6 +89,24 @@ func (k *kind) scopeIn(mapper meta.RESTMapper) meta.RESTScopeName {
 // isUnserved reports whether the error of a list means that the server has no
 // such kind. A client whose mapper still knows a removed kind gets a 404.
 func isUnserved(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
+
+// unservedFor is how long a kind is taken to stay unserved while no child of it is
+// wanted. Asking again costs a discovery request.
+const unservedFor = time.Minute
+
+func (k *kind) wasUnserved() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return !k.unserved.IsZero() && time.Since(k.unserved) < unservedFor
+}
+
+func (k *kind) setUnserved(unserved bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.unserved = (time.Time{}); unserved {
+		k.unserved = time.Now()
+	}
+}
 
 func clone[T runtime.Object](obj T) T { return obj.DeepCopyObject().(T) }
 

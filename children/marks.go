@@ -29,16 +29,6 @@ func newClaimant(m *markScheme, owner client.Object) (c claimant, err error) {
 	return c, err
 }
 
-// canRef reports whether an object in namespace may have an ownerRef to the owner.
-func (c *claimant) canRef(namespace string) bool {
-	return c.id.Namespace == "" || c.id.Namespace == namespace
-}
-
-// needsFinalizer reports whether the wanted child gets no ownerRef.
-func (c *claimant) needsFinalizer(w *wanted) bool {
-	return w.is(shared) || w.is(coOwned) || !c.canRef(w.id.Namespace)
-}
-
 // shares reports whether obj is a shared child of the owner.
 func (c *claimant) shares(obj metav1.Object) bool { return c.share.Check(obj, c.id) == hashkey.Ours }
 
@@ -72,10 +62,10 @@ func (m *markScheme) ownersOf(obj metav1.Object) (owners []names.ID) {
 // mark gives obj the marks of the wanted child. It takes whatever it is given,
 // so judge a stored object first.
 func (c *claimant) mark(obj metav1.Object, w *wanted) error {
-	if w.is(adopt) {
+	if w.adopt {
 		c.dropCopiedShares(obj)
 	}
-	if w.is(shared) {
+	if w.shared {
 		return c.markShared(obj)
 	}
 	if c.shares(obj) {
@@ -84,7 +74,7 @@ func (c *claimant) mark(obj metav1.Object, w *wanted) error {
 		}
 	}
 	_, err := c.marker.Stamp(obj, c.id, hashkey.Adopt())
-	if c.needsFinalizer(w) {
+	if w.hold != byRef {
 		c.dropRefs(obj)
 	} else if err == nil {
 		_, err = ownership.SetController(obj, c.owner, c.ownerKind, ownership.Adopt())

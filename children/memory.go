@@ -36,7 +36,7 @@ type checked map[names.ID]revision
 type revision struct {
 	resourceVersion string
 	config          [sha256.Size]byte
-	flags           flags
+	marking         marking
 }
 
 // setChecked reports whether the owner had no entry before, and has one now.

@@ -1,7 +1,6 @@
 package children
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
 
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
@@ -36,17 +36,18 @@ type Report struct {
 
 // outcome collects what a pass has to tell.
 type outcome struct {
-	report   Report
+	Report
+	guard    *guard
+	events   events.EventRecorder
 	errs     []error
 	blockers []names.ID
-	checked  checked
 	warned   sets.Set[names.ID]
 }
 
 // fail records why a child is not as it should be.
-func (p *pass) fail(k *kind, id names.ID, err error) {
-	if errors.Is(err, p.stale) {
-		p.failOwner(err)
+func (o *outcome) fail(k *kind, id names.ID, err error) {
+	if errors.Is(err, o.guard.stale) {
+		o.failOwner(err)
 		return
 	}
 	var conflict *hashkey.ConflictError
@@ -54,50 +55,49 @@ func (p *pass) fail(k *kind, id names.ID, err error) {
 	if errors.As(err, &controlled) {
 		err = fmt.Errorf("%w; use another name, or have that ownerRef removed", err)
 	}
-	p.errs = append(p.errs, fmt.Errorf("children: child %s of %s: %w", id, p.id, err))
+	o.errs = append(o.errs, fmt.Errorf("children: child %s of %s: %w", id, o.guard.owner.id(), err))
 	switch {
 	case controlled != nil, errors.As(err, &conflict):
-		p.blockers = append(p.blockers, id)
-		p.warn(k, id, "Conflict", err.Error())
+		o.blockers = append(o.blockers, id)
+		o.warn(k, id, "Conflict", err.Error())
 	case !apierrors.IsConflict(err): // the retry mends a stale read
-		p.warn(k, id, "Failed", err.Error())
+		o.warn(k, id, "Failed", err.Error())
 	}
 }
 
 // failOwner records an error, if there is one, that is about no single child.
-func (p *pass) failOwner(err error) {
+func (o *outcome) failOwner(err error) {
 	recorded := func(earlier error) bool { return errors.Is(earlier, err) }
-	if err != nil && !slices.ContainsFunc(p.errs, recorded) {
-		p.errs = slices.Insert(p.errs, 0, fmt.Errorf("children: owner %s: %w", p.id, err))
+	if err != nil && !slices.ContainsFunc(o.errs, recorded) {
+		o.errs = slices.Insert(o.errs, 0, fmt.Errorf("children: owner %s: %w", o.guard.owner.id(), err))
 	}
 }
 
-func (p *pass) suspect(obj object, why string) {
-	p.report.Suspect = append(p.report.Suspect, obj.id())
-	p.warn(obj.kind, obj.id(), "Suspect", "it is not wanted, and is left alone: "+why)
+func (o *outcome) suspect(obj object, why string) {
+	o.Suspect = append(o.Suspect, obj.id())
+	o.warn(obj.kind, obj.id(), "Suspect", "it is not wanted, and is left alone: "+why)
 }
 
-func (p *pass) warn(k *kind, id names.ID, reason, why string) {
-	if p.events == nil || p.warned.Has(id) {
+func (o *outcome) warn(k *kind, id names.ID, reason, why string) {
+	if o.events == nil || o.warned.Has(id) {
 		return
 	}
-	p.warned.Insert(id)
+	o.warned.Insert(id)
 	const maxNote = 1024 // the server refuses more
 	note := id.String() + ": " + why
 	note = strings.ToValidUTF8(note[:min(len(note), maxNote)], "")
 	// The recorder merges Events that differ only in their note.
 	related := &corev1.ObjectReference{APIVersion: k.GroupVersion().String(), Kind: k.Kind, Namespace: id.Namespace, Name: id.Name}
-	p.events.Eventf(p.owner, related, corev1.EventTypeWarning, reason, "Sync", "%s", note)
+	o.events.Eventf(o.guard.owner.Object, related, corev1.EventTypeWarning, reason, "Sync", "%s", note)
 }
 
-func (p *pass) finish(ctx context.Context) (Report, error) {
-	r := &p.report
-	for _, ids := range []*[]names.ID{&r.Created, &r.Updated, &r.Deleted, &r.Pending, &r.Suspect} {
+// awaited returns the objects whose change or removal the owner waits for.
+func (o *outcome) awaited() []names.ID { return slices.Concat(o.blockers, o.Pending, o.Suspect) }
+
+func (o *outcome) result() (Report, error) {
+	for _, ids := range []*[]names.ID{&o.Created, &o.Updated, &o.Deleted, &o.Pending, &o.Suspect} {
 		slices.SortFunc(*ids, names.ID.Compare)
 		*ids = slices.Compact(*ids)
 	}
-	if w := p.watcher.Load(); w != nil {
-		w.remember(ctx, p.owner, slices.Concat(p.blockers, r.Pending, r.Suspect), p.checked)
-	}
-	return *r, errors.Join(p.errs...)
+	return o.Report, errors.Join(o.errs...)
 }

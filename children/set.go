@@ -58,8 +58,8 @@ type Set struct {
 	ownerKind *kind
 	kinds     []*kind
 	finalizer finalizers.Finalizer
-	client    client.Client
-	live      client.Reader
+	owners    cluster
+	children  cluster
 	events    events.EventRecorder
 	watcher   atomic.Pointer[watcher] // nil without Watch
 }
@@ -74,7 +74,7 @@ func New(c Config) (*Set, error) {
 	case len(c.Kinds) == 0:
 		return nil, invalid("Config.Kinds is empty; list every kind that is, or once was, a child")
 	}
-	s := &Set{finalizer: c.Finalizer, client: c.Client, live: c.Live}
+	s := &Set{finalizer: c.Finalizer, owners: cluster{c.Client, c.Live}, children: cluster{c.Client, c.Live}}
 	if !isNil(c.Events) {
 		s.events = c.Events
 	}
@@ -106,8 +106,17 @@ func (s *Set) kindOf(gk schema.GroupKind) *kind {
 	return nil
 }
 
+func (s *Set) hasFinalizer() bool { return s.finalizer != finalizers.Finalizer{} }
+
+func (s *Set) reader() reader {
+	if w := s.watcher.Load(); w != nil {
+		return w
+	}
+	return labelReader{s}
+}
+
 func (s *Set) check() error {
-	if s == nil || s.client == nil {
+	if s == nil || s.ownerKind == nil {
 		return invalid("the Set is nil or zero; make one with New")
 	}
 	return nil

@@ -26,7 +26,7 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 	}
 	var marked []object
 	for _, k := range s.kinds {
-		objs, err := list(ctx, s.live, k, client.HasLabels{s.scheme.marker.Key()})
+		objs, err := list(ctx, s.children.live, k, client.HasLabels{s.scheme.marker.Key()})
 		if err != nil && !isUnserved(err) {
 			return nil, fmt.Errorf("children: can't list %s: %w", k.GroupKind(), err)
 		}
@@ -35,7 +35,7 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 		}
 	}
 	// The owners are read last, so that the child of a new owner is not taken for a stray.
-	owners, err := list(ctx, s.live, s.ownerKind)
+	owners, err := list(ctx, s.owners.live, s.ownerKind)
 	if err != nil {
 		return nil, fmt.Errorf("children: can't list %s: %w", s.ownerKind.GroupKind(), err)
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/names"
@@ -18,34 +19,53 @@ type wanted struct {
 	Child
 	id   names.ID
 	kind *kind
+	hold hold
+
+	have   client.Object // the object at its name, or nil
+	unread error         // why it is not known whether there is one
 
 	// An Apply child's config, and the hash of its JSON.
 	body *unstructured.Unstructured
 	sum  [sha256.Size]byte
 }
 
-func (w *wanted) is(flag flags) bool { return w.flags&flag != 0 }
+func (s *Set) checkOwner(owner client.Object) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	kind, err := kindOfObject(owner, s.owners.client.Scheme())
+	switch {
+	case err != nil:
+		return invalid("the owner: %w", err)
+	case kind.GroupKind() != s.ownerKind.GroupKind():
+		return invalid("the owner is a %s, and Config.Owner is a %s", kind.GroupKind(), s.ownerKind.GroupKind())
+	case owner.GetName() == "", owner.GetUID() == "", owner.GetResourceVersion() == "":
+		return invalid("owner %s needs a name, a UID and a resourceVersion; read it from the server, or in a test from a childrentest.Cluster",
+			s.ownerKind.idOf(owner))
+	}
+	return nil
+}
 
 // resolve checks every child, so that misuse is reported before any write.
-func (p *pass) resolve(children []Child) ([]wanted, error) {
-	want := make([]wanted, len(children))
-	p.wanted = make(map[names.ID]bool, len(children))
+func (s *Set) resolve(c *claimant, children []Child) ([]wanted, sets.Set[names.ID], error) {
+	want, ids := make([]wanted, len(children)), make(sets.Set[names.ID], len(children))
 	for i, child := range children {
 		w := &want[i]
 		w.Child = child
-		if err := p.identify(w); err != nil {
-			return nil, invalid("child %d of %s: %w", i+1, p.id, err)
+		if err := s.identify(w); err != nil {
+			return nil, nil, invalid("child %d of %s: %w", i+1, c.id, err)
 		}
-		if err := p.checkWanted(w); err != nil {
-			return nil, invalid("child %s of %s: %w", w.id, p.id, err)
+		w.hold = c.holdOfWanted(w, nil)
+		if err := s.checkWanted(w, ids); err != nil {
+			return nil, nil, invalid("child %s of %s: %w", w.id, c.id, err)
 		}
-		p.wanted[w.id] = true
+		ids.Insert(w.id)
 	}
-	return want, nil
+	return want, ids, nil
 }
 
 // identify finds w's ID and kind.
-func (p *pass) identify(w *wanted) (err error) {
+func (s *Set) identify(w *wanted) (err error) {
 	obj := w.obj
 	if !isNil(w.config) {
 		if w.body, w.sum, err = bodyOf(w.config); err != nil {
@@ -53,11 +73,11 @@ func (p *pass) identify(w *wanted) (err error) {
 		}
 		obj = w.body
 	}
-	gvk, err := kindOfObject(obj, p.client.Scheme())
+	gvk, err := kindOfObject(obj, s.children.client.Scheme())
 	if err != nil {
 		return err
 	}
-	w.id, w.kind = names.IDOf(gvk.GroupKind(), obj), p.kindOf(gvk.GroupKind())
+	w.id, w.kind = names.IDOf(gvk.GroupKind(), obj), s.kindOf(gvk.GroupKind())
 	switch {
 	case w.kind == nil:
 		return fmt.Errorf("the kind of %s is not in Config.Kinds; add it there, so that it is pruned too", w.id)
@@ -69,20 +89,20 @@ func (p *pass) identify(w *wanted) (err error) {
 	return nil
 }
 
-func (p *pass) checkWanted(w *wanted) error {
+func (s *Set) checkWanted(w *wanted, earlier sets.Set[names.ID]) error {
 	switch {
 	case w.id.Name == "":
 		return errors.New("it has no name; a later pass could not find a generated one, so name it with package names")
-	case p.wanted[w.id]:
+	case earlier.Has(w.id):
 		return errors.New("it is wanted twice; give each child a name of its own")
 	}
 	// An unserved kind has no scope. Its list reports that, for this child alone.
-	switch scope := w.kind.scopeIn(p.client.RESTMapper()); {
+	switch scope := w.kind.scopeIn(s.children.client.RESTMapper()); {
 	case scope == meta.RESTScopeNameNamespace && w.id.Namespace == "":
 		return errors.New("its kind is namespaced; set its namespace")
 	case scope == meta.RESTScopeNameRoot && w.id.Namespace != "":
 		return errors.New("its kind is cluster-scoped; leave its namespace empty")
-	case p.needsFinalizer(w) && !p.hasFinalizer():
+	case w.hold != byRef && !s.hasFinalizer():
 		return errors.New("no ownerRef can hold a child that is shared or outside its owner's namespace; set Config.Finalizer")
 	}
 	return nil

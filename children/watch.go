@@ -43,13 +43,13 @@ func (s *Set) Watch(ctx context.Context, mgr manager.Manager, b *builder.Builder
 	if isNil(mgr) || b == nil {
 		return invalid("Watch needs a manager and a builder")
 	}
-	w := &watcher{Set: s, memory: newMemory(), cache: mgr.GetCache()}
+	w := &watcher{Set: s, memory: newMemory(), informers: mgr.GetCache()}
 	w.index = "kinship:" + s.ownerKind.GroupKind().String() + ":" + s.scheme.marker.Key()
 	if !s.watcher.CompareAndSwap(nil, w) {
 		return invalid("Watch was already called; make a Set for each controller")
 	}
 	for _, k := range s.kinds {
-		err := w.cache.IndexField(ctx, k.newObject(), w.index, w.indexValues)
+		err := w.informers.IndexField(ctx, k.newObject(), w.index, w.indexValues)
 		k.setUnserved(isUnserved(err))
 		if isUnserved(err) {
 			continue
@@ -58,9 +58,9 @@ func (s *Set) Watch(ctx context.Context, mgr manager.Manager, b *builder.Builder
 			return fmt.Errorf("children: can't index %s: %w", k.GroupKind(), err)
 		}
 		k.indexed = true
-		b.WatchesRawSource(source.Kind(w.cache, k.newObject(), w.childHandler(k)))
+		b.WatchesRawSource(source.Kind(w.informers, k.newObject(), w.childHandler(k)))
 	}
-	b.WatchesRawSource(source.Kind(w.cache, s.ownerKind.newObject(), w.ownerHandler()))
+	b.WatchesRawSource(source.Kind(w.informers, s.ownerKind.newObject(), w.ownerHandler()))
 	b.WatchesRawSource(source.Func(w.start))
 	return nil
 }
@@ -69,25 +69,10 @@ func (s *Set) Watch(ctx context.Context, mgr manager.Manager, b *builder.Builder
 type watcher struct {
 	*Set
 	*memory
-	cache cache.Cache
-	index string
+	informers cache.Cache
+	index     string
 
 	running atomic.Pointer[controller] // nil until the controller starts
-}
-
-// indexValues files an object under the label value of each owner that its label
-// or its stamps name.
-func (w *watcher) indexValues(obj client.Object) (values []string) {
-	key := w.scheme.marker.Key()
-	if value, ok := obj.GetLabels()[key]; ok {
-		values = append(values, value)
-	}
-	for _, owner := range w.scheme.ownersOf(obj) {
-		if value, ok := w.scheme.marker.Selector(owner).RequiresExactMatch(key); ok {
-			values = append(values, value)
-		}
-	}
-	return values
 }
 
 const heldOwnerRetry = 15 * time.Second
@@ -105,7 +90,7 @@ func (w *watcher) remember(ctx context.Context, owner client.Object, awaited []n
 		return
 	}
 	// The event for the owner's deletion, or for an awaited object's, may have come during the pass.
-	now, err := get(ctx, w.cache, w.ownerKind, id)
+	now, err := get(ctx, w.informers, w.ownerKind, id)
 	if gone := now == nil || now.GetUID() != owner.GetUID(); gone && err == nil {
 		w.forget(id, owner.GetUID())
 	}
@@ -136,7 +121,7 @@ func (w *watcher) watchLate(ctx context.Context, k *kind) error {
 	if run == nil {
 		return errors.New("the controller has not started")
 	}
-	informer, err := w.cache.GetInformer(ctx, k.newObject(), cache.BlockUntilSynced(false))
+	informer, err := w.informers.GetInformer(ctx, k.newObject(), cache.BlockUntilSynced(false))
 	if err == nil && !informer.HasSynced() {
 		err = errors.New("its cache has not synced yet; if that lasts, let the controller list and watch the kind")
 	}
@@ -144,7 +129,7 @@ func (w *watcher) watchLate(ctx context.Context, k *kind) error {
 		err = (&source.Informer{Informer: informer, Handler: w.childHandler(k)}).Start(run.ctx, run.queue)
 	}
 	if err == nil {
-		err = w.cache.IndexField(ctx, k.newObject(), w.index, w.indexValues)
+		err = w.informers.IndexField(ctx, k.newObject(), w.index, w.indexValues)
 	}
 	k.indexed = err == nil
 	return err

@@ -1,0 +1,120 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/finalizers"
+)
+
+// guard is what one pass knows about its owner. It sends all requests about the owner itself.
+type guard struct {
+	cluster
+	owner     object
+	finalizer finalizers.Finalizer
+	// observed says what is known about the deletion of a version of the owner.
+	observed func(metav1.Object) deletion
+
+	confirmed bool  // the owner was read live after the children were
+	stale     error // why the owner failed that check
+}
+
+func (g *guard) deletion() deletion { return g.observed(g.owner) }
+
+func (g *guard) hasFinalizer() bool { return g.finalizer.In(g.owner.Object) }
+
+// confirm checks with a live read that the owner is as the caller gave it. If so,
+// want is what the owner wanted after the children were read.
+func (g *guard) confirm(ctx context.Context) error {
+	if g.confirmed || g.stale != nil {
+		return g.stale
+	}
+	now, err := get(ctx, g.live, g.owner.kind, g.owner.id())
+	switch {
+	case err != nil:
+		g.stale = err
+	case now == nil, now.GetUID() != g.owner.GetUID(), now.GetResourceVersion() != g.owner.GetResourceVersion():
+		return g.markStale()
+	}
+	g.confirmed = err == nil
+	return g.stale
+}
+
+// doubt makes the next confirm read the owner again.
+func (g *guard) doubt() { g.confirmed = false }
+
+func (g *guard) markStale() error {
+	id := g.owner.id()
+	g.stale = apierrors.NewConflict(schema.GroupResource{Group: id.Group, Resource: id.Kind}, id.Name,
+		errors.New("the owner has changed or gone since it was read; reconcile it again"))
+	return g.stale
+}
+
+// hasLeft reports whether the owner no longer holds or orphans new children. It then is stale.
+func (g *guard) hasLeft(ctx context.Context) (bool, error) {
+	now, err := get(ctx, g.live, g.owner.kind, g.owner.id())
+	if err != nil || now != nil && now.GetUID() == g.owner.GetUID() && g.keepsChildren(ctx, now) {
+		return false, err
+	}
+	return true, g.markStale()
+}
+
+func (g *guard) keepsChildren(ctx context.Context, now client.Object) bool {
+	if now.GetDeletionTimestamp() == nil {
+		return g.finalizer.In(now)
+	}
+	// The event handler is about to see how the owner was deleted. If it is late, the new children go.
+	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, time.Second, true, func(context.Context) (bool, error) {
+		return g.observed(now).seen, nil
+	})
+	return g.observed(now).orphan
+}
+
+func (g *guard) addFinalizer(ctx context.Context) error {
+	if g.hasFinalizer() {
+		return nil
+	}
+	if g.stale != nil {
+		return g.stale
+	}
+	err := g.patchFinalizer(ctx, g.finalizer.AddPatch)
+	switch {
+	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
+		return g.markStale()
+	case err != nil:
+		g.stale = fmt.Errorf("can't add the finalizer %s: %w", g.finalizer, err)
+	}
+	// The patch holds the UID and resourceVersion, so its success confirms the owner.
+	g.confirmed = err == nil
+	return g.stale
+}
+
+func (g *guard) removeFinalizer(ctx context.Context) error {
+	if err := g.patchFinalizer(ctx, g.finalizer.RemovePatch); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("can't remove the finalizer %s: %w", g.finalizer, err)
+	}
+	return nil
+}
+
+func (g *guard) patchFinalizer(ctx context.Context, newPatch func(metav1.Object) (*finalizers.Patch, error)) error {
+	patch, err := newPatch(g.owner.Object)
+	if patch == nil {
+		return err
+	}
+	// The reply goes into a copy, since the caller may have changed the owner's status in memory.
+	reply := clone(g.owner.Object)
+	if err := g.client.Patch(ctx, reply, client.RawPatch(patch.Type, patch.Data)); err != nil {
+		return err
+	}
+	g.owner.SetFinalizers(reply.GetFinalizers())
+	g.owner.SetResourceVersion(reply.GetResourceVersion())
+	return nil
+}

@@ -1,0 +1,96 @@
+package children
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/hashkey"
+)
+
+// writer sends the requests that change one owner's children. It writes what it is given, so judge first.
+type writer struct {
+	*claimant
+	client client.Client
+	reader reader
+	// checked are the Apply children that this pass found to be as their configs say.
+	checked checked
+}
+
+// write makes a child as it is wanted, and returns it as it then is. have is nil if its name is free.
+func (wr *writer) write(ctx context.Context, w *wanted, have client.Object) (client.Object, error) {
+	if w.body != nil {
+		return wr.apply(ctx, w, have)
+	}
+	return wr.update(ctx, w, have)
+}
+
+func (wr *writer) update(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
+	obj := w.obj
+	if have == nil {
+		// The caller may reuse an object from an earlier pass.
+		obj.SetUID("")
+		obj.SetResourceVersion("")
+	} else {
+		if have, err = convert(have, obj); err != nil {
+			return nil, err
+		}
+		load(obj, have)
+	}
+	if err := wr.markAndMutate(w); err != nil {
+		return nil, err
+	}
+	switch {
+	case have == nil:
+		return obj, wr.client.Create(ctx, obj)
+	case reflect.DeepEqual(obj, have), equality.Semantic.DeepEqual(obj, have):
+		return obj, nil
+	}
+	return obj, wr.client.Update(ctx, obj)
+}
+
+func (c *claimant) markAndMutate(w *wanted) error {
+	obj := w.obj
+	if err := c.mark(obj, w); err != nil || w.mutate == nil {
+		return err
+	}
+	version, others := obj.GetResourceVersion(), c.otherStamps(obj)
+	if err := w.mutate(); err != nil {
+		return fmt.Errorf("mutate: %w", err)
+	}
+	switch {
+	case w.kind.idOf(obj) != w.id, obj.GetResourceVersion() != version:
+		return fmt.Errorf("%w: mutate changed the object's name, namespace or resourceVersion; set the name before calling Update",
+			hashkey.ErrInvalid)
+	case !c.isMarked(obj, w), w.shared && !slices.Equal(others, c.otherStamps(obj)):
+		return fmt.Errorf("%w: mutate removed or changed the marks that say whose the object is; "+
+			"merge labels and annotations instead of assigning them, and leave the owner's ownerRef to Sync", hashkey.ErrInvalid)
+	}
+	return nil
+}
+
+// patch sends what edit changes in a copy of have, unless have is out of date.
+func (wr *writer) patch(ctx context.Context, have client.Object, edit func(client.Object) error) (client.Object, error) {
+	obj := clone(have)
+	if err := edit(obj); err != nil {
+		return nil, err
+	}
+	return obj, wr.client.Patch(ctx, obj, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{}))
+}
+
+// drop deletes a child, or leaves it to its other owners. The server refuses
+// either if the child has changed since it was judged, as when an owner joined it.
+func (wr *writer) drop(ctx context.Context, have client.Object, next action) error {
+	if next == leave {
+		_, err := wr.patch(ctx, have, func(obj client.Object) error { return wr.unmark(obj) })
+		return err
+	}
+	// By default the server would orphan a Job's pods.
+	return wr.client.Delete(ctx, clone(have), client.Preconditions(hashkey.Preconditions(have)),
+		client.PropagationPolicy(metav1.DeletePropagationBackground))
+}
