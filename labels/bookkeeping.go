@@ -31,45 +31,48 @@ func domain(key string) string {
 }
 
 // bookkeeping lists the keys by which a tool tracks one particular object. A
-// pattern may end in "*" only after its slash. docs/labels.md gives each source.
+// pattern may end in "*" only after its slash.
+//
+// The keys were checked against each tool's source, or against what its comment names.
+// "Well-known keys" is https://kubernetes.io/docs/reference/labels-annotations-taints/.
 var bookkeeping = []string{
 	// Deployers and GitOps tools
 
-	// kubectl
+	// kubectl: well-known keys
 	"kubectl.kubernetes.io/last-applied-configuration",
 	"kubectl.kubernetes.io/restartedAt",
-	// ApplySet
+	// ApplySet: well-known keys
 	"applyset.kubernetes.io/*",
-	// Helm
+	// Helm: helm/helm-www, chart_best_practices/labels.md; helm/helm, pkg/action/validate.go
 	"app.kubernetes.io/managed-by",
 	"helm.sh/*",
 	"meta.helm.sh/*",
-	// Argo CD
+	// Argo CD: argoproj/argo-cd, annotations-and-labels.md, resource_tracking.md and common/common.go
 	"app.kubernetes.io/instance",
 	"applications.argoproj.io/app-name",
 	"argocd.argoproj.io/*",
-	// Flux
+	// Flux: fluxcd/kustomize-controller, docs/spec/v1/kustomizations.md; its source
 	"fluxcd.io/*",
 	"helm.fluxcd.io/antecedent",
 	"helm.toolkit.fluxcd.io/*",
 	"kustomize.toolkit.fluxcd.io/*",
 	"reconcile.fluxcd.io/*",
-	// kapp
+	// kapp: carvel-dev/kapp, pkg/kapp/resources
 	"kapp.k14s.io/*",
-	// Rancher's wrangler and Fleet
+	// Rancher's wrangler and Fleet: rancher/wrangler, pkg/apply/desiredset_apply.go; Fleet's source
 	"fleet.cattle.io/bundle-*",
 	"fleet.cattle.io/repo-name",
 	"objectset.rio.cattle.io/*",
-	// Config Sync
+	// Config Sync: GoogleContainerTools/kpt-config-sync, pkg/metadata/annotations.go
 	"configmanagement.gke.io/*",
 	"configsync.gke.io/*",
-	// kpt and cli-utils
+	// kpt and cli-utils: kubernetes-sigs/cli-utils, pkg/common/common.go; Config Sync's file above
 	"cli-utils.sigs.k8s.io/inventory-*",
 	"config.k8s.io/owning-inventory",
-	// Istio's installer
+	// Istio's installer: istio/istio, operator/pkg/helmreconciler/common.go
 	"install.operator.istio.io/*",
 	"operator.istio.io/*",
-	// KubeVela
+	// KubeVela: kubevela/kubevela, pkg/oam/labels.go
 	"app.oam.dev/component",
 	"app.oam.dev/last-applied-*",
 	"app.oam.dev/name",
@@ -78,7 +81,7 @@ var bookkeeping = []string{
 	"owner.oam.dev/*",
 	// AWS CDK
 	"aws.cdk.eks/prune-*",
-	// Garden
+	// Garden: garden-io/garden, core/src/util/string.ts
 	"garden.io/action",
 	"garden.io/service",
 	// kluctl
@@ -95,7 +98,7 @@ var bookkeeping = []string{
 	"qbec.io/*",
 	// Skaffold
 	"skaffold.dev/run-id",
-	// Spinnaker
+	// Spinnaker: its KubernetesManifestAnnotater
 	"artifact.spinnaker.io/*",
 	"moniker.spinnaker.io/*",
 	// Tanka
@@ -109,14 +112,14 @@ var bookkeeping = []string{
 
 	// Replicators and secret managers
 
-	// Hierarchical Namespace Controller
+	// Hierarchical Namespace Controller: kubernetes-sigs/hierarchical-namespaces, api/v1alpha2
 	"hnc.x-k8s.io/*",
 	"propagate.hnc.x-k8s.io/all",
-	// kubernetes-replicator
+	// kubernetes-replicator: mittwald/kubernetes-replicator, replicate/common/consts.go
 	"replicator.v1.mittwald.de/*",
-	// Reflector
+	// Reflector: emberstack/kubernetes-reflector, README.md
 	"reflector.v1.k8s.emberstack.com/*",
-	// Kyverno
+	// Kyverno: kyverno/kyverno, pkg/background/common/constants.go
 	"generate.kyverno.io/*",
 	// Capsule
 	"capsule.clastix.io/limit-range",
@@ -140,13 +143,13 @@ var bookkeeping = []string{
 	// Sealed Secrets
 	"sealedsecrets.bitnami.com/managed",
 	"sealedsecrets.bitnami.com/patch",
-	// Velero
+	// Velero: vmware-tanzu/velero, pkg/apis/velero/v1/labels_annotations.go
 	"velero.io/backup-name",
 	"velero.io/restore-name",
 
 	// Multi-cluster managers
 
-	// Karmada
+	// Karmada: karmada-io/karmada, well_known_constants.go in pkg/apis, and pkg/util/constants.go
 	"clusterpropagationpolicy.karmada.io/*",
 	"clusterresourcebinding.karmada.io/*",
 	"karmada.io/managed",
@@ -158,7 +161,7 @@ var bookkeeping = []string{
 	"work.karmada.io/name",
 	"work.karmada.io/namespace",
 	"work.karmada.io/permanent-id",
-	// Cluster API
+	// Cluster API: kubernetes-sigs/cluster-api, labels-and-annotations.md and cmd/clusterctl/api/v1alpha3/labels.go
 	"cluster.x-k8s.io/control-plane-name",
 	"cluster.x-k8s.io/deployment-name",
 	"cluster.x-k8s.io/pool-name",
@@ -169,11 +172,11 @@ var bookkeeping = []string{
 	"machine-template-hash",
 	"topology.cluster.x-k8s.io/deployment-name",
 	"topology.cluster.x-k8s.io/owned",
-	// Gardener
+	// Gardener: gardener/gardener, pkg/apis/resources/v1alpha1/types.go; its source
 	"resources.gardener.cloud/garbage-collectable-reference",
 	"resources.gardener.cloud/managed-by",
 	"resources.gardener.cloud/origin",
-	// Liqo
+	// Liqo: liqotech/liqo, pkg/virtualKubelet/forge/meta.go; its source
 	"liqo.io/originID",
 	"liqo.io/remoteID",
 	"liqo.io/replicated",
@@ -206,14 +209,15 @@ var bookkeeping = []string{
 
 	// Operator frameworks and workload controllers
 
-	// Operator Lifecycle Manager
+	// Operator Lifecycle Manager: operator-framework/operator-lifecycle-manager, pkg/lib/ownerutil/util.go; its
+	// source
 	"olm.copiedFrom",
 	"olm.operatorframework.io/owner-*",
 	"olm.owner",
 	"olm.owner.kind",
 	"olm.owner.namespace",
 	"operators.coreos.com/*",
-	// Operator SDK
+	// Operator SDK: operator-framework/operator-lib, handler/enqueue_annotation.go
 	"operator-sdk/primary-resource",
 	"operator-sdk/primary-resource-type",
 	// Crossplane
@@ -222,7 +226,7 @@ var bookkeeping = []string{
 	"crossplane.io/composition-resource-name",
 	"crossplane.io/external-create-*",
 	"crossplane.io/external-name",
-	// kro
+	// kro: kro-run/kro, pkg/metadata/labels.go
 	"kro.run/instance-*",
 	"kro.run/node-id",
 	"kro.run/owned",
@@ -249,7 +253,7 @@ var bookkeeping = []string{
 	"scaledjob.keda.sh/generation",
 	"scaledjob.keda.sh/name",
 	"scaledobject.keda.sh/name",
-	// Knative Serving
+	// Knative Serving: knative/serving, pkg/apis/serving/register.go
 	"serving.knative.dev/configuration*",
 	"serving.knative.dev/revision",
 	"serving.knative.dev/revisionUID",
@@ -272,35 +276,35 @@ var bookkeeping = []string{
 
 	// Kubernetes itself
 
-	// Deployments
+	// Deployments: k8s.io/api, apps/v1; the controller's source
 	"deployment.kubernetes.io/*",
 	"deprecated.deployment.rollback.to",
 	"pod-template-hash",
-	// StatefulSets and DaemonSets
+	// StatefulSets and DaemonSets: k8s.io/api, apps/v1; the controllers' source
 	"apps.kubernetes.io/pod-index",
 	"controller-revision-hash",
 	"controller.kubernetes.io/hash",
 	"deprecated.daemonset.template.generation",
 	"pod-template-generation",
 	"statefulset.kubernetes.io/pod-name",
-	// Jobs
+	// Jobs: well-known keys
 	"batch.kubernetes.io/*",
 	"controller-uid",
 	"job-name",
-	// Autoscalers
+	// Autoscalers: kubernetes/kubernetes, pkg/apis/autoscaling/annotations.go
 	"autoscaling.alpha.kubernetes.io/*",
-	// Volumes
+	// Volumes: well-known keys; the controllers' source
 	"pv.kubernetes.io/*",
 	"volume.beta.kubernetes.io/storage-provisioner",
 	"volume.kubernetes.io/selected-node",
 	"volume.kubernetes.io/storage-provisioner",
 	"volume.kubernetes.io/storage-resizer",
-	// Endpoints
+	// Endpoints: well-known keys
 	"endpoints.kubernetes.io/*",
 	"endpointslice.kubernetes.io/managed-by",
 	"kubernetes.io/service-name",
 	"service.kubernetes.io/headless",
-	// Other components
+	// Other components: well-known keys; k8s.io/api, resource/v1
 	"addonmanager.kubernetes.io/mode",
 	"control-plane.alpha.kubernetes.io/leader",
 	"kube-aggregator.kubernetes.io/automanaged",

@@ -64,13 +64,12 @@ func TestLinksLeadToFiles(t *testing.T) {
 	}
 }
 
-func TestTheManualListsEveryKeyThatInheritKnows(t *testing.T) {
-	manual, source := files(t, ".md")["docs/labels.md"], files(t, ".go")
+func TestInheritFollowsTheListsThatTheManualLinksTo(t *testing.T) {
+	source := files(t, ".go")
 	for file, kept := range map[string]int{"labels/bookkeeping.go": 0, "labels/settings.go": 1} {
 		keys := matches(`(?m)^\t"(.*)",$`, source[file])
 		require.NotEmpty(t, keys)
 		for _, key := range keys {
-			assert.True(t, strings.Contains(manual, "`"+key+"`"), key)
 			assert.Len(t, kinlabels.Inherit(map[string]string{strings.Replace(key, "*", "x", 1): ""}), kept, key)
 		}
 	}
