@@ -1,0 +1,95 @@
+package childrencluster
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/internal/testing/controlplane"
+)
+
+// The files recipes_*_test.go each have one recipe that docs/life.md quotes, and its test.
+
+// recipe is an operator whose reconciler is a recipe. It sees only the two namespaces of its test.
+type recipe struct {
+	*operator
+	client.Client
+	children *children.Set
+
+	last atomic.Pointer[recipePass]
+}
+
+type recipePass struct {
+	generation int64
+	err        error
+}
+
+func newRecipe(t *testing.T) *recipe {
+	r := &recipe{operator: newOperator(t)}
+	r.User = "" // the recipes write kinds that the other tests' role leaves out
+	r.options.Cache.DefaultNamespaces = map[string]cache.Config{r.home: {}, r.away: {}}
+	return r
+}
+
+// start runs pass for each Shop. The children are ConfigMaps, unless configure says otherwise.
+func (r *recipe) start(pass func(context.Context, shop) (ctrl.Result, error), configure ...func(ctrl.Manager, *children.Config)) {
+	r.Start(r.t, adminConfig, r.options, func(mgr ctrl.Manager) (err error) {
+		owner := custom("Shop", "", "")
+		config := children.Config{
+			Owner: owner, Kinds: []client.Object{&corev1.ConfigMap{}}, Marker: marker, Finalizer: finalizer,
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(),
+		}
+		for _, edit := range configure {
+			edit(mgr, &config)
+		}
+		r.Client = mgr.GetClient()
+		r.children, err = children.New(config)
+		require.NoError(r.t, err)
+
+		edited := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+		b := ctrl.NewControllerManagedBy(mgr).For(owner, builder.WithPredicates(edited))
+		require.NoError(r.t, r.children.Watch(r.t.Context(), mgr, b))
+		return b.Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+			owner := custom("Shop", "", "")
+			if err := mgr.GetCache().Get(ctx, req.NamespacedName, owner); err != nil {
+				return ctrl.Result{}, client.IgnoreNotFound(err)
+			}
+			result, err := pass(ctx, owner)
+			r.last.Store(&recipePass{owner.GetGeneration(), err})
+			return result, err
+		}))
+	})
+}
+
+func (r *recipe) createOwner(name string, spec strs) shop {
+	owner := r.shop(name)
+	require.NoError(r.t, unstructured.SetNestedStringMap(owner.Object, spec, "spec"))
+	return controlplane.Create(r.t, admin, owner)
+}
+
+// awaitGeneration waits for a pass that saw the owner's generation and returned an error with the text, or none for "".
+func (r *recipe) awaitGeneration(owner client.Object, errorText string) {
+	r.t.Helper()
+	controlplane.Eventually(r.t, func(c *assert.CollectT) {
+		last := r.last.Load()
+		require.NotNil(c, last)
+		require.GreaterOrEqual(c, last.generation, owner.GetGeneration())
+		if errorText == "" {
+			assert.NoError(c, last.err)
+		} else {
+			assert.ErrorContains(c, last.err, errorText)
+		}
+	})
+}
