@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,8 +20,9 @@ import (
 
 // apply writes an Apply child, and returns the child as it then is.
 func (wr *writer) apply(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
-	if have != nil && wr.reader.wasChecked(wr.owner.GetUID(), w.id, w.revisionOf(have)) {
-		wr.checked[w.id] = w.revisionOf(have)
+	last := wr.reader.lastChecked(wr.owner.GetUID(), w.id)
+	wr.checked[w.id] = last // it still holds if this pass fails
+	if have != nil && last.revision == w.revisionOf(have) {
 		return have, nil
 	}
 	// An apply can't remove another manager's entries, such as the ref to an earlier owner.
@@ -33,20 +35,48 @@ func (wr *writer) apply(ctx context.Context, w *wanted, have client.Object) (_ c
 	if err != nil {
 		return nil, err
 	}
-	switch {
-	case have == nil:
+	if have != nil {
+		switch found, err := wr.driftOf(have, body); {
+		case err != nil:
+			return nil, err
+		case found == drift{}, found == last.rewritten, found == last.rewrittenIfStripped:
+			last.revision = w.revisionOf(have)
+			wr.checked[w.id] = last
+			return have, nil
+		}
+	}
+	now, err := wr.send(ctx, w, have, body)
+	if err == nil {
+		wr.checked[w.id] = wr.checkReply(w, now, body)
+	}
+	return now, err
+}
+
+// send applies a copy of the marked config, unless the name no longer holds have.
+func (wr *writer) send(ctx context.Context, w *wanted, have client.Object, body *unstructured.Unstructured) (client.Object, error) {
+	now := body.DeepCopy()
+	if have == nil {
 		// No stored object has this version, so the server answers 409 if the name is
 		// taken. A Create would make us a second manager of every field, which
 		// no later apply could remove.
-		body.SetResourceVersion("1")
-	case wr.isApplied(have, body):
-		wr.checked[w.id] = w.revisionOf(have)
-		return have, nil
-	default:
-		body.SetResourceVersion(have.GetResourceVersion())
-		body.SetUID(have.GetUID()) // without it, applying to a deleted child would create it again
+		now.SetResourceVersion("1")
+	} else {
+		now.SetResourceVersion(have.GetResourceVersion())
+		now.SetUID(have.GetUID()) // without it, applying to a deleted child would create it again
 	}
-	return body, wr.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(body), client.FieldOwner(wr.fieldManager), client.ForceOwnership)
+	return now, wr.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(now), client.FieldOwner(wr.fieldManager), client.ForceOwnership)
+}
+
+// checkReply notes how the server's reply to an apply differs from the config, as a cache will show it.
+func (c *claimant) checkReply(w *wanted, reply client.Object, body *unstructured.Unstructured) check {
+	result := check{revision: w.revisionOf(reply)}
+	// An error here costs only another apply.
+	if cached, err := convert(clone(reply), w.kind.object); err == nil {
+		result.rewritten, _ = c.driftOf(cached, body)
+		cached.SetManagedFields(nil)
+		result.rewrittenIfStripped, _ = c.driftOf(cached, body)
+	}
+	return result
 }
 
 func (w *wanted) revisionOf(have client.Object) revision {
@@ -119,6 +149,9 @@ func (c *claimant) markedBody(w *wanted, have client.Object) (*unstructured.Unst
 	if err != nil {
 		return nil, err
 	}
+	if !mayBeCustom(w.id.Group) {
+		dropEmptyProtocols([]any{body.Object["spec"], body.Object["template"]})
+	}
 	labels, annotations := map[string]string{}, map[string]string{c.appliedKey: hash}
 	if have != nil && w.shared {
 		// All owners apply as one manager, so leaving out another's stamp would remove it.
@@ -140,24 +173,24 @@ func (c *claimant) markedBody(w *wanted, have client.Object) (*unstructured.Unst
 	return body, nil
 }
 
-// isApplied reports whether body is what was last applied to have, and nobody has
-// changed one of its fields since.
-func (c *claimant) isApplied(have client.Object, body *unstructured.Unstructured) bool {
-	if have.GetAnnotations()[c.appliedKey] != body.GetAnnotations()[c.appliedKey] {
-		return false
+// dropEmptyProtocols removes the protocol "" from each port in a part of a built-in kind. The
+// server merges a list by its keys before it defaults them, so each apply would add the
+// port again. No other key of a built-in list has a default, and a custom kind stores "" as it is.
+func dropEmptyProtocols(part any) {
+	switch part := part.(type) {
+	case map[string]any:
+		for _, field := range part {
+			dropEmptyProtocols(field)
+		}
+	case []any:
+		for _, item := range part {
+			if port, ok := item.(map[string]any); ok && (port["protocol"] == "" || port["protocol"] == nil) {
+				delete(port, "protocol")
+			}
+			dropEmptyProtocols(item)
+		}
 	}
-	owned, ok := ownedFields(have, c.fieldManager)
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(have)
-	if !ok || err != nil {
-		return false
-	}
-	if isSecret(body) && !holds(content["data"], body.Object["data"], nil) {
-		return false
-	}
-	// No manager owns an object's identity, and the server ignores an applied status.
-	want := body.DeepCopy().Object
-	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"status"}, {"metadata", "name"}, {"metadata", "namespace"}} {
-		unstructured.RemoveNestedField(want, path...)
-	}
-	return holds(content, want, owned)
 }
+
+// mayBeCustom reports whether a CustomResourceDefinition could define kinds in the group.
+func mayBeCustom(group string) bool { return strings.Contains(group, ".") }

@@ -35,18 +35,27 @@ func Update(obj client.Object, mutate func() error, opts ...Option) Child {
 // client.ApplyConfigurationFromUnstructured. Sync does not change it.
 //
 // The field manager is the Marker's key. Sync takes back each field of config
-// that somebody changed, removes a field that an earlier config had and this one
-// lacks, and leaves all other fields alone. It sends no request while the child
-// is as config says. A Secret's stringData is applied as data.
+// that somebody changed, restores the order of its list items, removes a field
+// that an earlier config had and this one lacks, and leaves all other fields
+// alone. A Secret's stringData is applied as data, and a port's protocol of "" as
+// no protocol. A status is applied only to a kind with no status subresource.
+//
+// Sync sends no request while the child is as config says. The server may store
+// less than it was given, as when a feature gate drops a field. With [Set.Watch],
+// such a child costs one request after each start of the controller. Without it,
+// the child costs one on every pass.
 //
 // The server removes a field only if no other manager has set it too. So a field
 // stays if it was written by Update, by an earlier version of the controller or
-// by a restore. To hand such fields over, use client-go's package csaupgrade.
+// by a restore. To hand such fields over, use client-go's package csaupgrade
+// before the first apply. After it, also remove the annotation that is the Marker's
+// key followed by ".applied", so that Sync applies again.
 //
 // Sync finds drift through the child's managedFields. If a cache strips those,
-// Sync misses a key that was added to an atomic map such as a nodeSelector, and
-// the removal of a field that was given as false, 0, "" or {}. It then also
-// applies on every pass while a list holds somebody else's item.
+// Sync misses a changed status, a key that was added to an atomic map such as a
+// nodeSelector, and the removal of a field that was given as false, 0, "" or {}.
+// A value that the server normalises, and a list that holds somebody else's
+// item, then cost requests as a dropped field does.
 func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
 	return Child{config: config, options: optionsOf(opts)}
 }

@@ -1,89 +1,121 @@
 package children
 
 import (
-	"bytes"
+	"crypto/sha256"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-	"sigs.k8s.io/structured-merge-diff/v6/value"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ownedFields returns what manager has applied to obj and nobody has changed
-// since. It reports false if the manager owns nothing. Without any managedFields,
-// as from a cache that strips them, the result is nil and true.
-func ownedFields(obj metav1.Object, manager string) (owned *fieldpath.Set, ok bool) {
-	entries := obj.GetManagedFields()
-	for _, entry := range entries {
-		if entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" {
-			owned = &fieldpath.Set{}
-			data, err := json.Marshal(entry.FieldsV1)
-			return owned, err == nil && owned.FromJSON(bytes.NewReader(data)) == nil && !owned.Empty()
+// drift is the hash of all the ways in which a child differs from its config. It is zero if there are none.
+type drift [sha256.Size]byte
+
+// driftOf compares a child with the marked config want.
+func (c *claimant) driftOf(have client.Object, want *unstructured.Unstructured) (drift, error) {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(have)
+	if err != nil {
+		return drift{}, err
+	}
+	m, fields := managedIn(have, c.fieldManager), maps.Clone(want.Object)
+	// No manager has an object's identity.
+	metadata, _, _ := unstructured.NestedMap(fields, "metadata")
+	fields["apiVersion"], fields["kind"], fields["metadata"], metadata["name"], metadata["namespace"] = nil, nil, metadata, nil, nil
+
+	found := c.configChanges(content, want)
+	if m.field("status").ours == nil {
+		// Either the server ignores an applied status, or somebody has taken all of it.
+		if fields["status"] = nil; mayHaveLostStatus(have, want.GroupVersionKind().Group) {
+			found = append(found, differences(content["status"], want.Object["status"], managed{unknown: true})...)
 		}
 	}
-	return nil, len(entries) == 0
+	if found = append(found, differences(content, fields, m)...); found == nil {
+		return drift{}, nil
+	}
+	data, err := json.Marshal(found)
+	return sha256.Sum256(data), err
 }
 
-// below returns what is owned of one field or item. The set is empty if that is
-// owned whole, and nil if it is not known to be owned.
-func below(owned *fieldpath.Set, element fieldpath.PathElement) *fieldpath.Set {
-	if owned == nil {
-		return nil
+// configChanges returns what shows that a child was written from another config than want.
+func (c *claimant) configChanges(have map[string]any, want *unstructured.Unstructured) []any {
+	hash, _, _ := unstructured.NestedString(have, "metadata", "annotations", c.appliedKey)
+	found := differences(hash, want.GetAnnotations()[c.appliedKey], managed{unknown: true})
+	if isSecret(want) { // the hash leaves out its values
+		found = append(found, differences(have["data"], want.Object["data"], managed{unknown: true})...)
 	}
-	set, ok := owned.Children.Get(element)
-	if !ok && owned.Members.Has(element) {
-		return &fieldpath.Set{}
-	}
-	return set
+	return found
 }
 
-// holds reports whether the JSON value have still has all that was applied as
-// want. The server takes a field from its manager when somebody else changes it,
-// so a scalar that is still owned is as applied, whatever form the server gave it.
-func holds(have, want any, owned *fieldpath.Set) bool {
-	inParts := owned != nil && !owned.Empty()
+// mayHaveLostStatus reports whether obj may be of a custom kind with no status
+// subresource, and has been changed. A change to such a status counts in the generation.
+func mayHaveLostStatus(obj metav1.Object, group string) bool {
+	entries := obj.GetManagedFields()
+	return mayBeCustom(group) && obj.GetGeneration() > 1 && len(entries) > 0 &&
+		!slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "status" })
+}
+
+// differences returns nil if the JSON value have still has all that was applied as
+// want. Otherwise it returns, as JSON, where they differ and both values there.
+//
+// The server takes a value from its manager when somebody else changes it. So a
+// value that is still ours is as applied, whatever form the server gave it.
+func differences(have, want any, m managed) (found []any) {
+	var holds bool
 	switch want := want.(type) {
 	case nil:
-		return true
+		return nil
 	case map[string]any:
 		have, _ := have.(map[string]any)
-		for key, field := range want {
-			list, isList := field.([]any)
-			unrecorded := field == nil || isList && len(list) == 0
-			owned := below(owned, fieldpath.PathElement{FieldName: &key})
-			if inParts && owned == nil && !unrecorded || !holds(have[key], field, owned) {
-				return false
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			if below := differences(have[key], want[key], m.field(key)); below != nil {
+				found = append(found, key, below)
 			}
 		}
-		return true
+		if len(want) > 0 {
+			return found
+		}
+		holds = m.unknown || m.ours != nil || m.inParts()
 	case []any:
 		have, _ := have.([]any)
-		if inParts {
-			have = slices.DeleteFunc(slices.Clone(have), func(item any) bool { return below(owned, elementOf(item, owned)) == nil })
+		if m.unknown || m.inParts() {
+			return itemDifferences(have, want, m)
 		}
-		return slices.EqualFunc(have, want, func(have, want any) bool { return holds(have, want, below(owned, elementOf(have, owned))) })
+		// An empty list is often recorded nowhere.
+		holds = len(have)+len(want) == 0 || m.ours != nil && len(have) > 0
+	default:
+		isOurs := m.ours != nil && !m.inParts()
+		isOmitted := have == nil && (want == false || want == "" || want == int64(0))
+		holds = isOurs && (have != nil || isOmitted) || m.unknown && (have == want || isOmitted)
 	}
-	if have == nil {
-		// The server omits zero values.
-		return want == false || want == "" || want == int64(0)
+	if holds {
+		return nil
 	}
-	return owned != nil || have == want
+	return []any{have, want}
 }
 
-// elementOf returns what stands for an item in the set of its list: its key fields, or the item itself.
-func elementOf(item any, list *fieldpath.Set) fieldpath.PathElement {
-	if fields, ok := item.(map[string]any); ok && list != nil {
-		for other := range list.Members.All() {
-			if other.Key != nil {
-				key := slices.Clone(*other.Key)
-				for i := range key {
-					key[i].Value = value.NewValueInterface(fields[key[i].Name])
-				}
-				return fieldpath.PathElement{Key: &key}
-			}
+// itemDifferences compares two lists in order, without the items that only others manage.
+func itemDifferences(have, want []any, m managed) (found []any) {
+	if !m.unknown {
+		have = slices.DeleteFunc(slices.Clone(have), func(item any) bool { return m.item(item).ours == nil })
+	}
+	if len(have) != len(want) {
+		return []any{have, want}
+	}
+	for i := range want {
+		below := differences(have[i], want[i], m.item(have[i]))
+		// Moving an item changes no manager, so only its key shows that.
+		haveFields, _ := have[i].(map[string]any)
+		wantFields, _ := want[i].(map[string]any)
+		for _, key := range m.listKey() {
+			below = append(below, differences(haveFields[key.Name], wantFields[key.Name], managed{unknown: true})...)
+		}
+		if below != nil {
+			found = append(found, i, below)
 		}
 	}
-	whole := value.NewValueInterface(item)
-	return fieldpath.PathElement{Value: &whole}
+	return found
 }

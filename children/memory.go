@@ -28,9 +28,17 @@ func newMemory() *memory {
 	}
 }
 
-// checked holds an owner's Apply children that were found to be as their configs
-// say. It spares the next pass the comparison. Once stored, it is never written to.
-type checked map[names.ID]revision
+// checked spares an owner's next pass the comparison of its Apply children with
+// their configs, and applies that would change nothing. Once stored, it is never written to.
+type checked map[names.ID]check
+
+// check is what is known about one Apply child.
+type check struct {
+	revision // the last one that needed no apply
+	// How the server's reply to the last apply differed from the config, with and
+	// without its managedFields. Another apply would not mend that.
+	rewritten, rewrittenIfStripped drift
+}
 
 // revision is one version of a child, and the config that it was compared with.
 type revision struct {
@@ -52,10 +60,10 @@ func (m *memory) setChecked(owner types.UID, children checked) (added bool) {
 	return !had
 }
 
-func (m *memory) wasChecked(owner types.UID, child names.ID, r revision) bool {
+func (m *memory) lastChecked(owner types.UID, child names.ID) check {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.checked[owner][child] == r
+	return m.checked[owner][child]
 }
 
 // deletion is what the versions of an owner have shown about how it is being deleted.

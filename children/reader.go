@@ -25,7 +25,7 @@ type reader interface {
 
 	// observed adds what one version of an owner shows of its deletion to what others have shown.
 	observed(owner metav1.Object) deletion
-	wasChecked(owner types.UID, child names.ID, r revision) bool
+	lastChecked(owner types.UID, child names.ID) check
 	remember(ctx context.Context, owner client.Object, awaited []names.ID, children checked)
 }
 
@@ -43,7 +43,7 @@ func (r labelReader) listLive(ctx context.Context, c *claimant, k *kind, _ []nam
 }
 
 func (labelReader) observed(owner metav1.Object) deletion                        { return deletion{}.with(owner) }
-func (labelReader) wasChecked(types.UID, names.ID, revision) bool                { return false }
+func (labelReader) lastChecked(types.UID, names.ID) check                        { return check{} }
 func (labelReader) remember(context.Context, client.Object, []names.ID, checked) {}
 
 func (s *Set) listByLabel(ctx context.Context, from client.Reader, c *claimant, k *kind) ([]object, error) {

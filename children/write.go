@@ -18,7 +18,7 @@ type writer struct {
 	*claimant
 	client client.Client
 	reader reader
-	// checked are the Apply children that this pass found to be as their configs say.
+	// checked is what this pass knows about the Apply children.
 	checked checked
 }
 

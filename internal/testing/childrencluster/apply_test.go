@@ -131,21 +131,27 @@ func TestApplyRemovesAKeyOfASecretsStringData(t *testing.T) {
 	assert.Equal(t, map[string][]byte{"keep": []byte("2")}, controlplane.Await(t, admin, &corev1.Secret{ObjectMeta: c.named("a")}).Data)
 }
 
-// The doc comment of Apply gives this limit and the way around it.
+// handOver is the way around a limit that the doc comment of Apply gives.
+func handOver(t *testing.T, child client.Object, earlierManager string) {
+	require.NoError(t, csaupgrade.UpgradeManagedFields(child, sets.New(earlierManager), markerKey))
+	delete(child.GetAnnotations(), markerKey+".applied")
+	require.NoError(t, admin.Update(t.Context(), child))
+}
+
 func TestAFieldThatUpdateWroteGoesOnlyOnceItIsHandedOver(t *testing.T) {
 	c := start(t, manager.Options{})
-	c.settle(wanting(byUpdate(c.home, "a", strs{"keep": "1", "drop": "1"})))
-	c.settle(wanting(byApply(c.home, "a", strs{"keep": "1"})))
-	child := controlplane.Await(t, admin, configMap(c.home, "a"))
-	assert.Contains(t, child.Data, "drop")
-
-	earlier := sets.New[string]()
-	for _, entry := range child.ManagedFields {
-		earlier.Insert(entry.Manager)
+	for name, appliedBefore := range map[string]bool{"before": false, "after": true} {
+		c.settle(wanting(byUpdate(c.home, name, strs{"keep": "1", "drop": "1"})))
+		child := controlplane.Await(t, admin, configMap(c.home, name))
+		earlier, want := child.ManagedFields[0].Manager, wanting(byApply(c.home, name, strs{"keep": "1"}))
+		if appliedBefore {
+			c.settle(want)
+			child = controlplane.Await(t, admin, child)
+			assert.Contains(t, child.Data, "drop")
+		}
+		handOver(t, child, earlier)
+		c.awaitCached(child)
+		c.settle(want)
+		assert.Equal(t, strs{"keep": "1"}, controlplane.Await(t, admin, child).Data, name)
 	}
-	require.NoError(t, csaupgrade.UpgradeManagedFields(child, earlier.Delete(markerKey), markerKey))
-	require.NoError(t, admin.Update(t.Context(), child))
-	c.awaitCached(child)
-	c.settle(wanting(byApply(c.home, "a", strs{"keep": "2"})))
-	assert.Equal(t, strs{"keep": "2"}, controlplane.Await(t, admin, child).Data)
 }

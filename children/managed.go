@@ -1,0 +1,91 @@
+package children
+
+import (
+	"bytes"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+)
+
+// managed is what an object's managedFields say about one of its values. A set is
+// nil if nothing of the value is managed, and empty if the value is managed whole.
+type managed struct {
+	ours    *fieldpath.Set // applied by Sync, and changed by nobody since
+	theirs  *fieldpath.Set // written by anybody else
+	unknown bool           // there are no managedFields, as in a cache that strips them
+}
+
+func managedIn(obj metav1.Object, manager string) managed {
+	entries := obj.GetManagedFields()
+	m := managed{theirs: &fieldpath.Set{}, unknown: len(entries) == 0}
+	for _, entry := range entries {
+		set := &fieldpath.Set{}
+		data, err := json.Marshal(entry.FieldsV1)
+		switch {
+		case entry.Subresource == "status", err != nil, set.FromJSON(bytes.NewReader(data)) != nil:
+		case entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "":
+			m.ours = set
+		default:
+			m.theirs = m.theirs.Union(set)
+		}
+	}
+	return m
+}
+
+// inParts reports whether the value's fields or items have managers of their own.
+func (m managed) inParts() bool {
+	return m.ours != nil && !m.ours.Empty() || m.theirs != nil && !m.theirs.Empty()
+}
+
+func (m managed) onlyTheirs() bool { return m.ours == nil && m.theirs != nil }
+
+func (m managed) field(name string) managed { return m.part(fieldpath.PathElement{FieldName: &name}) }
+
+func (m managed) item(item any) managed {
+	fields, _ := item.(map[string]any)
+	key := slices.Clone(m.listKey())
+	if key == nil {
+		whole := value.NewValueInterface(item)
+		return m.part(fieldpath.PathElement{Value: &whole})
+	}
+	for i := range key {
+		key[i].Value = value.NewValueInterface(fields[key[i].Name])
+	}
+	return m.part(fieldpath.PathElement{Key: &key})
+}
+
+// listKey returns the key of some item of a list, or nil if its items have no keys.
+func (m managed) listKey() value.FieldList {
+	for _, set := range []*fieldpath.Set{m.ours, m.theirs} {
+		if set == nil {
+			continue
+		}
+		for element := range set.Members.All() {
+			if element.Key != nil {
+				return *element.Key
+			}
+		}
+	}
+	return nil
+}
+
+func (m managed) part(element fieldpath.PathElement) managed {
+	if !m.inParts() {
+		return managed{ours: m.ours, unknown: m.unknown} // an apply must give all of an atomic value, whoever wrote it
+	}
+	return managed{ours: below(m.ours, element), theirs: below(m.theirs, element)}
+}
+
+func below(set *fieldpath.Set, element fieldpath.PathElement) *fieldpath.Set {
+	if set == nil {
+		return nil
+	}
+	parts, ok := set.Children.Get(element)
+	if !ok && set.Members.Has(element) {
+		return &fieldpath.Set{}
+	}
+	return parts
+}
