@@ -137,7 +137,8 @@ func (c *claimant) isCollected(have metav1.Object) bool {
 
 // lostItsRef reports whether have shows that the owner's delete was an orphaning
 // one. Sync gave the child a ref, and a background delete never takes that away.
-func (c *claimant) lostItsRef(have client.Object) bool {
+func (c *claimant) lostItsRef(obj object) bool {
+	have := obj.Object
 	owner, _ := c.marker.Owner(have)
 	return owner == c.id && c.holdOfStored(have) == byRef && c.controlOf(have) == nobody
 }

@@ -2,6 +2,7 @@ package children
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -9,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,12 +24,11 @@ type guard struct {
 	finalizer finalizers.Finalizer
 	// observed says what is known about the deletion of a version of the owner.
 	observed func(metav1.Object) deletion
+	deletion deletion // what was known when the pass began
 
 	confirmed bool  // the owner was read live after the children were
 	stale     error // why the owner failed that check
 }
-
-func (g *guard) deletion() deletion { return g.observed(g.owner) }
 
 func (g *guard) hasFinalizer() bool { return g.finalizer.In(g.owner.Object) }
 
@@ -41,11 +42,22 @@ func (g *guard) confirm(ctx context.Context) error {
 	switch {
 	case err != nil:
 		g.stale = err
-	case now == nil, now.GetUID() != g.owner.GetUID(), now.GetResourceVersion() != g.owner.GetResourceVersion():
+	case now == nil, !g.isAsGiven(now):
 		return g.markStale()
 	}
 	g.confirmed = err == nil
 	return g.stale
+}
+
+func (g *guard) isAsGiven(now client.Object) bool {
+	switch {
+	case now.GetUID() != g.owner.GetUID():
+		return false
+	case g.owner.GetDeletionTimestamp() == nil:
+		return now.GetResourceVersion() == g.owner.GetResourceVersion()
+	}
+	// A terminating owner has every edit from before its delete, and writes to its status must not starve its cleanup.
+	return g.finalizer.In(now) && g.observed(now).orphan == g.deletion.orphan
 }
 
 // doubt makes the next confirm read the owner again.
@@ -98,10 +110,33 @@ func (g *guard) addFinalizer(ctx context.Context) error {
 }
 
 func (g *guard) removeFinalizer(ctx context.Context) error {
-	if err := g.patchFinalizer(ctx, g.finalizer.RemovePatch); client.IgnoreNotFound(err) != nil {
+	err := g.patchFinalizer(ctx, g.finalizer.RemovePatch)
+	if apierrors.IsConflict(err) && g.owner.GetDeletionTimestamp() != nil && g.removeFinalizerFromAnyVersion(ctx) == nil {
+		return nil
+	}
+	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("can't remove the finalizer %s: %w", g.finalizer, err)
 	}
 	return nil
+}
+
+// removeFinalizerFromAnyVersion releases an owner whose UID and finalizers are as the caller gave them.
+// The caller's copy keeps its resourceVersion, since it lacks what has changed.
+func (g *guard) removeFinalizerFromAnyVersion(ctx context.Context) error {
+	released := clone(g.owner.Object)
+	g.finalizer.Remove(released)
+	patch, err := json.Marshal([]map[string]any{
+		{"op": "test", "path": "/metadata/uid", "value": g.owner.GetUID()},
+		{"op": "test", "path": "/metadata/finalizers", "value": g.owner.GetFinalizers()},
+		{"op": "replace", "path": "/metadata/finalizers", "value": append([]string{}, released.GetFinalizers()...)},
+	})
+	if err == nil {
+		err = g.client.Patch(ctx, released, client.RawPatch(types.JSONPatchType, patch))
+	}
+	if err == nil {
+		g.finalizer.Remove(g.owner.Object)
+	}
+	return err
 }
 
 func (g *guard) patchFinalizer(ctx context.Context, newPatch func(metav1.Object) (*finalizers.Patch, error)) error {

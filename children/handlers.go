@@ -19,6 +19,7 @@ import (
 func (w *watcher) childHandler(k *kind) handler.EventHandler {
 	enqueue := func(q queue, obj client.Object, owners []names.ID) {
 		for _, owner := range append(owners, w.waitersFor(k.idOf(obj))...) {
+			w.listings.renew(owner)
 			q.Add(requestFor(owner))
 		}
 	}
@@ -72,9 +73,15 @@ func contentOf(obj client.Object, keys []string) client.Object {
 }
 
 func (w *watcher) ownerHandler() handler.EventHandler {
+	forget := func(owner client.Object) {
+		w.forget(w.ownerKind.idOf(owner), owner.GetUID())
+		w.listings.close(w.ownerKind.idOf(owner))
+	}
 	observe := func(owner client.Object, q queue) {
 		if owner.GetDeletionTimestamp() != nil {
-			w.recordDeletion(owner)
+			if w.recordDeletion(owner) {
+				w.listings.open(w.ownerKind.idOf(owner))
+			}
 			q.Add(requestFor(w.ownerKind.idOf(owner)))
 		}
 	}
@@ -85,7 +92,7 @@ func (w *watcher) ownerHandler() handler.EventHandler {
 			// After a gap in its watch, an informer reports a re-created owner as an update.
 			replaced := old.GetUID() != now.GetUID()
 			if replaced {
-				w.forget(w.ownerKind.idOf(old), old.GetUID())
+				forget(old)
 			}
 			lostFinalizer := w.finalizer.In(old) && !w.finalizer.In(now)
 			if replaced || lostFinalizer {
@@ -93,9 +100,7 @@ func (w *watcher) ownerHandler() handler.EventHandler {
 			}
 			observe(now, q)
 		},
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) {
-			w.forget(w.ownerKind.idOf(e.Object), e.Object.GetUID())
-		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) { forget(e.Object) },
 	}
 }
 

@@ -66,12 +66,16 @@ func (k *kind) newObject() client.Object { return clone(k.object) }
 
 func (k *kind) idOf(obj client.Object) names.ID { return names.IDOf(k.GroupKind(), obj) }
 
-// withKind fills in the TypeMeta that some readers leave empty in a typed object.
+// withKind returns obj with the TypeMeta that some readers leave empty in a typed object.
 func (k *kind) withKind(obj client.Object) client.Object {
-	if obj.GetObjectKind().GroupVersionKind().Empty() {
-		obj.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
+	if !obj.GetObjectKind().GroupVersionKind().Empty() {
+		return obj
 	}
-	return obj
+	// obj may be an informer's.
+	shallow := emptyLike(obj)
+	reflect.ValueOf(shallow).Elem().Set(reflect.ValueOf(obj).Elem())
+	shallow.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
+	return shallow
 }
 
 // scopeIn returns the kind's scope, or "" while the mapper doesn't know the kind.

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -57,6 +59,27 @@ func (m *markScheme) ownersOf(obj metav1.Object) (owners []names.ID) {
 		}
 	}
 	return owners
+}
+
+// labelOf returns the value of the Marker's label on the children of owner.
+func (m *markScheme) labelOf(owner names.ID) string {
+	value, _ := m.marker.Selector(owner).RequiresExactMatch(m.marker.Key())
+	return value
+}
+
+// selectorOf selects the children whose label has one of the values, and all shared children.
+func (m *markScheme) selectorOf(values ...string) labels.Selector {
+	in, err := labels.NewRequirement(m.marker.Key(), selection.In, append(slices.Clip(values), m.sharedValue))
+	if err != nil {
+		return m.selectorOfAll() // one owner's custom hash is no label value
+	}
+	return labels.NewSelector().Add(*in)
+}
+
+// selectorOfAll selects the children of all owners.
+func (m *markScheme) selectorOfAll() labels.Selector {
+	exists, _ := labels.NewRequirement(m.marker.Key(), selection.Exists, nil) // NewMarker has checked the key
+	return labels.NewSelector().Add(*exists)
 }
 
 // mark gives obj the marks of the wanted child. It takes whatever it is given,

@@ -67,7 +67,10 @@ func (m *memory) lastChecked(owner types.UID, child names.ID) check {
 }
 
 // deletion is what the versions of an owner have shown about how it is being deleted.
-type deletion struct{ seen, orphan, foreground bool }
+type deletion struct {
+	seen, orphan, foreground bool
+	released                 bool // a pass has removed the finalizer, whatever the cache says
+}
 
 func (d deletion) with(owner metav1.Object) deletion {
 	if owner.GetDeletionTimestamp() != nil {
@@ -78,10 +81,22 @@ func (d deletion) with(owner metav1.Object) deletion {
 	return d
 }
 
-func (m *memory) recordDeletion(owner metav1.Object) {
+// recordDeletion reports whether this version of the owner has shown anything new.
+func (m *memory) recordDeletion(owner metav1.Object) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.deletions[owner.GetUID()] = m.deletions[owner.GetUID()].with(owner)
+	before := m.deletions[owner.GetUID()]
+	m.deletions[owner.GetUID()] = before.with(owner)
+	return m.deletions[owner.GetUID()] != before
+}
+
+func (m *memory) recordRelease(owner metav1.Object) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if known, ok := m.deletions[owner.GetUID()]; ok {
+		known.released = true
+		m.deletions[owner.GetUID()] = known
+	}
 }
 
 func (m *memory) deletionOf(owner metav1.Object) deletion {

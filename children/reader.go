@@ -3,10 +3,13 @@ package children
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -46,37 +49,58 @@ func (labelReader) observed(owner metav1.Object) deletion                       
 func (labelReader) lastChecked(types.UID, names.ID) check                        { return check{} }
 func (labelReader) remember(context.Context, client.Object, []names.ID, checked) {}
 
+// listByLabel sends one list for the owner's own and shared children, and one for each legacy scheme.
 func (s *Set) listByLabel(ctx context.Context, from client.Reader, c *claimant, k *kind) ([]object, error) {
-	byLabel := func(ctx context.Context, selector labels.Selector) ([]client.Object, error) {
-		return list(ctx, from, k, client.MatchingLabelsSelector{Selector: selector}, s.searchScope(c))
-	}
-	found, err := gather(ctx, k, c.marker, c.id, byLabel)
-	if err != nil || !s.hasFinalizer() {
-		return found, err
-	}
-	shared, err := gather(ctx, k, c.share, c.id, byLabel)
-	return append(found, shared...), err
+	return gather(ctx, c, k, func(ctx context.Context, selector labels.Selector) ([]client.Object, error) {
+		if value, ok := selector.RequiresExactMatch(c.marker.Key()); ok && s.hasFinalizer() {
+			selector = c.selectorOf(value)
+		}
+		return s.listIn(ctx, from, k, s.searched(k, c.id.Namespace), client.MatchingLabelsSelector{Selector: selector})
+	})
 }
 
-// searchScope confines the lists of a Set without a finalizer to the owner's
-// namespace, where all its children are. A Role is then enough to run it.
-func (s *Set) searchScope(c *claimant) client.InNamespace {
-	if s.hasFinalizer() {
-		return ""
-	}
-	return client.InNamespace(c.id.Namespace)
-}
-
-func gather(ctx context.Context, k *kind, marker *hashkey.Marker, owner names.ID,
-	list func(context.Context, labels.Selector) ([]client.Object, error),
-) ([]object, error) {
-	objs, err := hashkey.Gather(ctx, marker, owner, nil, list, nil)
+// gather calls list with the selector for the owner's label, and with each legacy selector.
+func gather(ctx context.Context, c *claimant, k *kind, list func(context.Context, labels.Selector) ([]client.Object, error)) ([]object, error) {
+	objs, err := hashkey.Gather(ctx, c.marker, c.id, nil, list, nil)
 	if err != nil {
 		return nil, fmt.Errorf("can't tell which %s objects are its children: %w", k.GroupKind(), err)
 	}
 	found := make([]object, len(objs))
 	for i, obj := range objs {
 		found[i] = object{obj, k}
+	}
+	return found, nil
+}
+
+// maxGets is how many children of a kind are read by name. For more, a list is cheaper.
+const maxGets = 10
+
+// reread returns those of the owner's children that are still on the server.
+func (s *Set) reread(ctx context.Context, c *claimant, children []object) (found []object, _ error) {
+	for _, k := range s.kinds {
+		ids := sets.New[names.ID]()
+		for _, child := range children {
+			if child.kind == k {
+				ids.Insert(child.id())
+			}
+		}
+		if ids.Len() > maxGets {
+			objs, err := s.listByLabel(ctx, s.children.live, c, k)
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, slices.DeleteFunc(objs, func(obj object) bool { return !ids.Has(obj.id()) })...)
+			continue
+		}
+		for _, id := range slices.SortedFunc(maps.Keys(ids), names.ID.Compare) {
+			obj, err := get(ctx, s.children.live, k, id)
+			if err != nil {
+				return nil, err
+			}
+			if obj != nil {
+				found = append(found, object{obj, k})
+			}
+		}
 	}
 	return found, nil
 }

@@ -6,11 +6,13 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/finalizers"
 	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/names"
 )
 
 // Config describes one controller's owners and children.
@@ -34,8 +36,16 @@ type Config struct {
 
 	// Finalizer is kept on an owner only while the owner has a child that no
 	// ownerRef can hold. Leave it zero if no owner ever has one. Use it for
-	// nothing else, because Sync removes it when the last such child is gone.
+	// nothing else, another Set included, because Sync removes it when the last
+	// such child is gone.
 	Finalizer finalizers.Finalizer
+
+	// Namespaces is optional. If it is set, owners and children are only in these
+	// namespaces, and Sync and [Set.Strays] list no other, so Roles there are enough.
+	// Limit the manager's cache to them too. It is then an error to sync an owner in
+	// another namespace, or to want a child that is cluster-scoped or in another
+	// namespace. Such a child from earlier is not found, and is not deleted.
+	Namespaces []string
 
 	// Client sends the writes. It may read from a cache, as a manager's does.
 	// After [Set.Watch], children are read from the manager's cache instead.
@@ -54,14 +64,16 @@ type Config struct {
 // Set keeps the children of all the owners of one controller. It is safe for
 // concurrent use. Make one with [New].
 type Set struct {
-	scheme    markScheme
-	ownerKind *kind
-	kinds     []*kind
-	finalizer finalizers.Finalizer
-	owners    cluster
-	children  cluster
-	events    events.EventRecorder
-	watcher   atomic.Pointer[watcher] // nil without Watch
+	scheme     markScheme
+	ownerKind  *kind
+	kinds      []*kind
+	finalizer  finalizers.Finalizer
+	namespaces []string // nil for all
+	owners     cluster
+	children   cluster
+	events     events.EventRecorder
+	turns      turns
+	watcher    atomic.Pointer[watcher] // nil without Watch
 }
 
 // New returns a Set. It sends no request. An error wraps [hashkey.ErrInvalid].
@@ -75,6 +87,13 @@ func New(c Config) (*Set, error) {
 		return nil, invalid("Config.Kinds is empty; list every kind that is, or once was, a child")
 	}
 	s := &Set{finalizer: c.Finalizer, owners: cluster{c.Client, c.Live}, children: cluster{c.Client, c.Live}}
+	s.turns.taken = map[names.ID]chan struct{}{}
+	for _, namespace := range c.Namespaces {
+		if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+			return nil, invalid("Config.Namespaces has %q, which can't be a namespace: %s", namespace, problems[0])
+		}
+	}
+	s.namespaces = slices.Compact(slices.Sorted(slices.Values(c.Namespaces)))
 	if !isNil(c.Events) {
 		s.events = c.Events
 	}

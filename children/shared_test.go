@@ -44,7 +44,10 @@ func TestASharedChildGoesWithItsLastOwner(t *testing.T) {
 func TestAnOwnerThatJoinsAsTheLastLeavesKeepsTheChild(t *testing.T) {
 	inBothStyles(t, func(t *testing.T, w *world, child style) {
 		w.sync(child("away", "shared", v1, children.Shared()))
-		w.once("delete", func() { w.syncFor(w.newOwner("home", "second"), child("away", "shared", v1, children.Shared())) })
+		w.once("delete", func() {
+			w.restart() // another replica, which doesn't wait for its turn
+			w.syncFor(w.newOwner("home", "second"), child("away", "shared", v1, children.Shared()))
+		})
 		_, err := w.try()
 		assert.Error(t, err)
 		w.sync()
@@ -59,9 +62,6 @@ func TestOfTwoOwnersThatLeaveAtOnceOneDeletesTheChild(t *testing.T) {
 	w.syncFor(second, byUpdate("away", "shared", v1, children.Shared()))
 	w.freezeCache()
 	w.syncFor(second)
-	_, err := w.try()
-	assert.Error(t, err)
-	w.cache = nil
 	assert.Equal(t, ids("away/shared"), w.sync().Deleted)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -13,7 +14,8 @@ import (
 
 // Strays lists the stamped children whose owner does not exist, sorted by kind,
 // namespace and name. A shared child is listed once none of its owners exists.
-// Strays reads live, in all namespaces, and finds children by their label.
+// Strays reads live, in Config.Namespaces or else in all namespaces. It finds
+// children by their label, so it misses one whose label was removed.
 //
 // A stray is left by an orphaning delete, by a finalizer that was removed by
 // hand, or by a crash just after a child was created for an owner that was going.
@@ -26,7 +28,7 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 	}
 	var marked []object
 	for _, k := range s.kinds {
-		objs, err := list(ctx, s.children.live, k, client.HasLabels{s.scheme.marker.Key()})
+		objs, err := s.listIn(ctx, s.children.live, k, s.searched(k, ""), client.HasLabels{s.scheme.marker.Key()})
 		if err != nil && !isUnserved(err) {
 			return nil, fmt.Errorf("children: can't list %s: %w", k.GroupKind(), err)
 		}
@@ -35,18 +37,27 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 		}
 	}
 	// The owners are read last, so that the child of a new owner is not taken for a stray.
-	owners, err := list(ctx, s.owners.live, s.ownerKind)
-	if err != nil {
-		return nil, fmt.Errorf("children: can't list %s: %w", s.ownerKind.GroupKind(), err)
-	}
 	exists := sets.New[names.ID]()
-	for _, owner := range owners {
-		exists.Insert(s.ownerKind.idOf(owner))
+	namespaces := s.namespaces
+	if namespaces == nil || s.ownerKind.scopeIn(s.owners.client.RESTMapper()) == meta.RESTScopeNameRoot {
+		namespaces = []string{""}
+	}
+	for _, namespace := range namespaces {
+		owners, err := list(ctx, s.owners.live, s.ownerKind, client.InNamespace(namespace))
+		if err != nil {
+			return nil, fmt.Errorf("children: can't list %s: %w", s.ownerKind.GroupKind(), err)
+		}
+		for _, owner := range owners {
+			exists.Insert(s.ownerKind.idOf(owner))
+		}
+	}
+	mayExist := func(owner names.ID) bool {
+		return exists.Has(owner) || owner.Namespace != "" && !s.covers(owner.Namespace)
 	}
 	slices.SortFunc(marked, func(a, b object) int { return a.id().Compare(b.id()) })
 	var strays []client.Object
 	for _, obj := range marked {
-		if stamped := s.scheme.ownersOf(obj.Object); len(stamped) > 0 && !exists.HasAny(stamped...) {
+		if stamped := s.scheme.ownersOf(obj.Object); len(stamped) > 0 && !slices.ContainsFunc(stamped, mayExist) {
 			strays = append(strays, obj.Object)
 		}
 	}

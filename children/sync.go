@@ -3,6 +3,7 @@ package children
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
 
@@ -82,7 +84,7 @@ func (s *Set) newPass(owner client.Object) (*pass, error) {
 	}
 	c, err := newClaimant(&s.scheme, owner)
 	r := s.reader()
-	g := &guard{cluster: s.owners, owner: object{owner, s.ownerKind}, finalizer: s.finalizer, observed: r.observed}
+	g := &guard{cluster: s.owners, owner: object{owner, s.ownerKind}, finalizer: s.finalizer, observed: r.observed, deletion: r.observed(owner)}
 	return &pass{
 		set: s, judge: &c, guard: g, reader: r, heldBack: sets.New[place](),
 		writer: writer{claimant: &c, client: s.children.client, reader: r, checked: checked{}},
@@ -98,20 +100,20 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 	}
 	p.wanted = ids
 	// All reads come first, so that one check of the owner covers them.
-	found := p.read(ctx, want)
+	unwanted := slices.DeleteFunc(p.read(ctx, want), func(obj object) bool { return p.wanted.Has(obj.id()) })
 
 	needsFinalizer := false
 	for i := range want {
 		w := &want[i]
 		if err := p.put(ctx, w); err != nil {
 			p.heldBack.Insert(place{w.kind, w.id.Namespace})
-			p.out.fail(w.kind, w.id, err)
+			p.out.fail(w.kind, w.id, p.withUnpruned(err, w, unwanted))
 		}
 		needsFinalizer = needsFinalizer || w.hold != byRef
 	}
 	p.undoIfOwnerLeft(ctx)
 
-	left := p.prune(ctx, found)
+	left := p.prune(ctx, unwanted)
 	switch {
 	case !p.set.hasFinalizer(), p.guard.stale != nil:
 	case left.holdsOwner:
@@ -126,8 +128,8 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 
 // cleanUp is the pass for an owner that is being deleted.
 func (p *pass) cleanUp(ctx context.Context) {
-	switch known := p.guard.deletion(); {
-	case !p.guard.hasFinalizer():
+	switch known := p.guard.deletion; {
+	case !p.guard.hasFinalizer(), known.released:
 		// Nothing is left to delete, or the children were orphaned.
 	case known.orphan:
 		p.out.failOwner(p.guard.removeFinalizer(ctx))
@@ -174,62 +176,84 @@ func (p *pass) read(ctx context.Context, want []wanted) (found []object) {
 
 // put makes one wanted child exist as it should.
 func (p *pass) put(ctx context.Context, w *wanted) error {
-	if w.unread != nil {
-		return w.unread
-	}
-	err := p.putAsJudged(ctx, w)
-	nameIsTaken := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err)
-	if w.have != nil || !nameIsTaken || p.guard.stale != nil {
-		return err
-	}
-	// The cache is behind, or its filter hides the object.
-	if w.have, w.unread = get(ctx, p.set.children.live, w.kind, w.id); w.have == nil {
-		return cmp.Or(w.unread, err)
-	}
-	return p.putAsJudged(ctx, w)
-}
-
-func (p *pass) putAsJudged(ctx context.Context, w *wanted) error {
-	have := w.have
-	w.hold = p.judge.holdOfWanted(w, have)
-	next, err := p.judge.judgeWanted(have, w)
+	next, err := p.permit(ctx, w)
 	if err != nil {
 		return err
 	}
-	if next == postpone {
-		p.heldBack.Insert(place{w.kind, w.id.Namespace})
-		p.out.Pending = append(p.out.Pending, w.id)
-		return nil
-	}
-	if w.hold != byRef && p.set.hasFinalizer() {
-		if err := p.guard.addFinalizer(ctx); err != nil {
+	if next != join {
+		err = p.write(ctx, w, next)
+		if nameIsTaken := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err); next != create || !nameIsTaken {
 			return err
 		}
 	}
-	leakable := w.hold != byRef && (next == create || next == join)
+	// The cache is behind or its filter hides the object, or other owners may be joining too.
+	defer p.set.turns.take(ctx, w.id)()
+	if w.have, w.unread = get(ctx, p.set.children.live, w.kind, w.id); w.have == nil && err != nil {
+		return cmp.Or(w.unread, err)
+	}
+	if next, err = p.permit(ctx, w); err != nil {
+		return err
+	}
+	return p.write(ctx, w, next)
+}
+
+// permit decides about a wanted child, and makes sure that the owner is fit for that.
+func (p *pass) permit(ctx context.Context, w *wanted) (action, error) {
+	if w.unread != nil {
+		return ignore, w.unread
+	}
+	w.hold = p.judge.holdOfWanted(w, w.have)
+	next, err := p.judge.judgeWanted(w.have, w)
+	switch {
+	case err != nil, next == postpone:
+		return next, err
+	case w.hold == byRef:
+	case !p.set.hasFinalizer():
+		return ignore, fmt.Errorf("%w: it has another owner's stamp too, so no ownerRef can hold it; set Config.Finalizer", hashkey.ErrInvalid)
+	default:
+		err = p.guard.addFinalizer(ctx)
+	}
 	if next == take {
 		// If the owner was orphaned during this pass, a ref to it would get the child collected.
 		p.guard.doubt()
 	}
-	if leakable || next == take {
-		if err := p.guard.confirm(ctx); err != nil {
-			return err
-		}
+	if err == nil && (next == take || w.canLeak(next)) {
+		err = p.guard.confirm(ctx)
 	}
+	return next, err
+}
 
-	now, err := p.writer.write(ctx, w, have)
+func (p *pass) write(ctx context.Context, w *wanted, next action) error {
+	now, err := w.have, errPending
+	if next != postpone {
+		now, err = p.writer.write(ctx, w, w.have)
+	}
 	switch {
+	case errors.Is(err, errPending):
+		p.heldBack.Insert(place{w.kind, w.id.Namespace})
+		p.out.Pending = append(p.out.Pending, w.id)
+		return nil
 	case err != nil:
 		return fmt.Errorf("can't write it: %w", err)
-	case have == nil:
+	case w.have == nil:
 		p.out.Created = append(p.out.Created, w.id)
-	case now.GetResourceVersion() != have.GetResourceVersion():
+	case now.GetResourceVersion() != w.have.GetResourceVersion():
 		p.out.Updated = append(p.out.Updated, w.id)
 	}
-	if leakable {
+	if w.canLeak(next) {
 		p.made = append(p.made, object{now, w.kind})
 	}
 	return nil
+}
+
+// withUnpruned adds to a child's error the child that it keeps from being pruned, which may be its cause.
+func (p *pass) withUnpruned(err error, w *wanted, unwanted []object) error {
+	for _, obj := range unwanted {
+		if obj.kind == w.kind && obj.GetNamespace() == w.id.Namespace && !errors.Is(err, p.guard.stale) && p.judge.judgeUnwanted(obj.Object) == remove {
+			return fmt.Errorf("%w; until it is written, %s is not pruned: if that holds a quota or a port that it needs, delete that by hand", err, obj.id())
+		}
+	}
+	return err
 }
 
 // undoIfOwnerLeft takes back the children that this pass made, if the owner can no
@@ -258,49 +282,61 @@ func (p *pass) undoIfOwnerLeft(ctx context.Context) {
 
 // leftovers is what a round of pruning leaves to do.
 type leftovers struct {
-	holdsOwner bool    // a child is left that only the finalizer holds
-	failed     bool    // a child could not be deleted
-	pruned     []*kind // the kinds of the children that were deleted or left to other owners
+	rest       []object // are as they were
+	deleted    []object // may still be terminating
+	holdsOwner bool     // one of the rest is held by the finalizer alone
+	failed     bool     // a child could not be deleted
 }
 
-// prune deletes each of found that is the owner's and is not wanted.
-func (p *pass) prune(ctx context.Context, found []object) (left leftovers) {
-	for _, obj := range found {
-		id := obj.id()
-		if p.wanted.Has(id) {
-			continue
-		}
-		remains := true
+// prune deletes each of unwanted that is the owner's.
+func (p *pass) prune(ctx context.Context, unwanted []object) (left leftovers) {
+	for _, obj := range unwanted {
 		switch next := p.judge.judgeUnwanted(obj.Object); {
-		case next == ignore, p.judge.isCollected(obj):
-			remains = false
+		case next == ignore, p.judge.isCollected(obj.Object):
+			continue
 		case next == copied:
-			remains = false
 			p.out.suspect(obj, "it has this owner's marks, but they were copied or are damaged; remove them, or delete it")
+			continue
 		case next == taken:
-			remains = false
 			p.out.suspect(obj, "another controller has taken it; remove this owner's label and stamp from it")
+			continue
 		case next == unproven:
 			p.out.suspect(obj, "its marks don't prove that it is a child and not a copy; delete it, or remove the marks")
-		case next == postpone, p.heldBack.Has(place{obj.kind, id.Namespace}):
-			p.out.Pending = append(p.out.Pending, id)
+		case next == postpone, p.heldBack.Has(place{obj.kind, obj.GetNamespace()}):
+			p.out.Pending = append(p.out.Pending, obj.id())
 		default:
-			err := p.guard.confirm(ctx)
+			next, err := p.confirmAndDrop(ctx, obj, next)
+			if err == nil && next != leave {
+				left.deleted = append(left.deleted, obj)
+			}
 			if err == nil {
-				err = p.drop(ctx, obj, next)
+				continue
 			}
-			if remains = err != nil; remains {
-				left.failed = true
-				p.out.fail(obj.kind, id, err)
-			} else if !slices.Contains(left.pruned, obj.kind) {
-				left.pruned = append(left.pruned, obj.kind)
-			}
+			left.failed = true
+			p.out.fail(obj.kind, obj.id(), err)
 		}
-		if remains && p.judge.holdOfStored(obj.Object) == byFinalizer {
-			left.holdsOwner = true
-		}
+		left.rest = append(left.rest, obj)
+		left.holdsOwner = left.holdsOwner || p.judge.holdOfStored(obj.Object) == byFinalizer
 	}
 	return left
+}
+
+// confirmAndDrop drops a child if the owner is as it was given, and returns what it did.
+func (p *pass) confirmAndDrop(ctx context.Context, obj object, next action) (action, error) {
+	if err := p.guard.confirm(ctx); err != nil {
+		return next, err
+	}
+	if p.judge.shares(obj.Object) {
+		// Other owners may be leaving too. If more than that has changed, the server refuses the old version.
+		defer p.set.turns.take(ctx, obj.id())()
+		now, _ := get(ctx, p.set.children.live, obj.kind, obj.id())
+		if now != nil && now.GetUID() == obj.GetUID() && p.judge.shares(now) {
+			if again := p.judge.judgeUnwanted(now); again == remove || again == leave {
+				obj.Object, next = now, again
+			}
+		}
+	}
+	return next, p.drop(ctx, obj, next)
 }
 
 func (p *pass) drop(ctx context.Context, obj object, next action) error {
@@ -316,35 +352,44 @@ func (p *pass) drop(ctx context.Context, obj object, next action) error {
 	return nil
 }
 
-// release prunes what live lists show, and removes the finalizer once they show
-// no child that needs it. A cache may lack a child that was just created.
+// release prunes what live lists show, and removes the finalizer once no child is
+// left that needs it. A cache may lack a child that was just created.
 func (p *pass) release(ctx context.Context) {
+	keep := func(err error) { p.out.failOwner(fmt.Errorf("keeping the finalizer %s: %w", p.set.finalizer, err)) }
+	var found []object
+	for _, k := range p.set.kinds {
+		objs, err := p.reader.listLive(ctx, p.judge, k, slices.Concat(p.out.Deleted, p.out.Updated))
+		if err != nil && !isUnserved(err) {
+			keep(err)
+			return
+		}
+		found = append(found, objs...)
+	}
+	p.guard.doubt() // the lists may show a child that only a newer owner wants
+
 	// A foreground delete also takes the ref from a child that has a second owner.
-	known := p.guard.deletion()
-	mayBeOrphaning := known.seen && !known.foreground
-	kinds := p.set.kinds
+	if known := p.guard.deletion; known.seen && !known.foreground && slices.ContainsFunc(found, p.judge.lostItsRef) {
+		p.out.failOwner(p.guard.removeFinalizer(ctx))
+		return
+	}
+	found = slices.DeleteFunc(found, func(obj object) bool { return p.wanted.Has(obj.id()) })
 	for range 2 { // the second round checks that what was deleted is gone
-		var found []object
-		for _, k := range kinds {
-			objs, err := p.reader.listLive(ctx, p.judge, k, p.out.Deleted)
-			if err != nil && !isUnserved(err) {
-				p.out.failOwner(fmt.Errorf("keeping the finalizer %s: %w", p.set.finalizer, err))
-				return
-			}
-			found = append(found, objs...)
-		}
-		p.guard.doubt() // the lists may show a child that only a newer owner wants
-		if mayBeOrphaning && slices.ContainsFunc(found, func(obj object) bool { return p.judge.lostItsRef(obj.Object) }) {
-			p.out.failOwner(p.guard.removeFinalizer(ctx))
-			return
-		}
 		left := p.prune(ctx, found)
-		if left.holdsOwner || left.failed {
+		if left.failed {
 			return
 		}
-		if kinds = left.pruned; len(kinds) == 0 {
-			p.out.failOwner(p.guard.removeFinalizer(ctx))
+		if len(left.deleted) == 0 {
+			if !left.holdsOwner {
+				p.out.failOwner(p.guard.removeFinalizer(ctx))
+			}
 			return
 		}
+		terminating, err := p.set.reread(ctx, p.judge, left.deleted)
+		if err != nil {
+			keep(err)
+			return
+		}
+		found = append(left.rest, terminating...)
+		p.guard.doubt()
 	}
 }

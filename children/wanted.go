@@ -29,6 +29,11 @@ type wanted struct {
 	sum  [sha256.Size]byte
 }
 
+// canLeak reports whether an action makes the owner a child that the garbage collector won't clean up.
+func (w *wanted) canLeak(next action) bool {
+	return w.hold != byRef && (next == create || next == join)
+}
+
 func (s *Set) checkOwner(owner client.Object) error {
 	if err := s.check(); err != nil {
 		return err
@@ -42,6 +47,8 @@ func (s *Set) checkOwner(owner client.Object) error {
 	case owner.GetName() == "", owner.GetUID() == "", owner.GetResourceVersion() == "":
 		return invalid("owner %s needs a name, a UID and a resourceVersion; read it from the server, or in a test from a childrentest.Cluster",
 			s.ownerKind.idOf(owner))
+	case owner.GetNamespace() != "" && !s.covers(owner.GetNamespace()):
+		return invalid("owner %s is outside Config.Namespaces", s.ownerKind.idOf(owner))
 	}
 	return nil
 }
@@ -102,6 +109,8 @@ func (s *Set) checkWanted(w *wanted, earlier sets.Set[names.ID]) error {
 		return errors.New("its kind is namespaced; set its namespace")
 	case scope == meta.RESTScopeNameRoot && w.id.Namespace != "":
 		return errors.New("its kind is cluster-scoped; leave its namespace empty")
+	case !s.covers(w.id.Namespace):
+		return errors.New("it is outside Config.Namespaces, where a later pass could not find it")
 	case w.hold != byRef && !s.hasFinalizer():
 		return errors.New("no ownerRef can hold a child that is shared or outside its owner's namespace; set Config.Finalizer")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -24,10 +25,13 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // Watch makes the controller that b builds reconcile an owner when one of its
 // children changes, when an object that blocked a child goes away, and when the
 // owner is deleted or loses the finalizer. It replaces b.Owns, and b's event
-// filters don't apply to it. Call it once, before b.Complete.
+// filters don't apply to it. Call it once, before b.Complete. It returns an error
+// that wraps [hashkey.ErrInvalid] if another Set on the manager, for the same kind
+// of owner, has the same Marker key or Finalizer.
 //
 // Watch also indexes the manager's cache by owner, so that a pass takes no longer
-// as owners are added. The labels of a legacy scheme are not indexed.
+// as owners are added, and lets owners that are deleted together share their live
+// lists. Neither applies to the labels of a legacy scheme.
 //
 // The cache may be filtered to objects that have the Marker's key as a label. It
 // then hides a user's object at a child's name, so the child appears with the
@@ -43,26 +47,42 @@ func (s *Set) Watch(ctx context.Context, mgr manager.Manager, b *builder.Builder
 	if isNil(mgr) || b == nil {
 		return invalid("Watch needs a manager and a builder")
 	}
-	w := &watcher{Set: s, memory: newMemory(), informers: mgr.GetCache()}
+	w := &watcher{Set: s, memory: newMemory(), informers: mgr.GetCache(), listings: listings{byOwner: map[names.ID]listing{}}}
 	w.index = "kinship:" + s.ownerKind.GroupKind().String() + ":" + s.scheme.marker.Key()
 	if !s.watcher.CompareAndSwap(nil, w) {
 		return invalid("Watch was already called; make a Set for each controller")
 	}
 	for _, k := range s.kinds {
-		err := w.informers.IndexField(ctx, k.newObject(), w.index, w.indexValues)
-		k.setUnserved(isUnserved(err))
-		if isUnserved(err) {
+		namespaces := s.searched(k, "")
+		if len(namespaces) == 0 {
 			continue
 		}
-		if err != nil {
+		switch err := w.informers.IndexField(ctx, k.newObject(), w.index, w.indexValues); {
+		case isUnserved(err):
+			k.setUnserved(isUnserved(s.checkUnserved(ctx, k, namespaces[0], err)))
+			continue
+		case isIndexedTwice(err):
+			return invalid("can't index %s: another Set on this manager has the same kind of owner and the Marker key %s; give each Set its own",
+				k.GroupKind(), s.scheme.marker.Key())
+		case err != nil:
 			return fmt.Errorf("children: can't index %s: %w", k.GroupKind(), err)
 		}
 		k.indexed = true
 		b.WatchesRawSource(source.Kind(w.informers, k.newObject(), w.childHandler(k)))
 	}
+	// An empty index is the one thing that two Sets on a manager can both see.
+	if s.hasFinalizer() && isIndexedTwice(w.informers.IndexField(ctx, s.ownerKind.newObject(), "kinship:"+s.finalizer.String(),
+		func(client.Object) []string { return nil })) {
+		return invalid("another Set on this manager keeps the finalizer %s on the same kind of owner; give each Set its own", s.finalizer)
+	}
 	b.WatchesRawSource(source.Kind(w.informers, s.ownerKind.newObject(), w.ownerHandler()))
 	b.WatchesRawSource(source.Func(w.start))
 	return nil
+}
+
+// isIndexedTwice reports whether an informer has refused an index because its name is taken. That error has no type.
+func isIndexedTwice(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "indexer conflict")
 }
 
 // watcher ties a Set to one running controller.
@@ -71,6 +91,7 @@ type watcher struct {
 	*memory
 	informers cache.Cache
 	index     string
+	listings  listings
 
 	running atomic.Pointer[controller] // nil until the controller starts
 }
@@ -81,6 +102,10 @@ const heldOwnerRetry = 15 * time.Second
 // the awaited objects changes or goes.
 func (w *watcher) remember(ctx context.Context, owner client.Object, awaited []names.ID, children checked) {
 	id, run := w.ownerKind.idOf(owner), w.running.Load()
+	w.listings.renew(id)
+	if owner.GetDeletionTimestamp() != nil && !w.finalizer.In(owner) {
+		w.recordRelease(owner)
+	}
 	if run != nil && len(awaited) > 0 && w.finalizer.Phase(owner) == finalizers.Cleanup {
 		// A filtered cache has no events for some objects that can hold up a deletion.
 		run.queue.AddAfter(requestFor(id), heldOwnerRetry)
@@ -133,10 +158,4 @@ func (w *watcher) watchLate(ctx context.Context, k *kind) error {
 	}
 	k.indexed = err == nil
 	return err
-}
-
-func (k *kind) isIndexed() bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.indexed
 }

@@ -2,6 +2,7 @@ package children
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -21,6 +22,9 @@ type writer struct {
 	// checked is what this pass knows about the Apply children.
 	checked checked
 }
+
+// errPending is what a write returns if the child will be as wanted only in a later pass.
+var errPending = errors.New("pending")
 
 // write makes a child as it is wanted, and returns it as it then is. have is nil if its name is free.
 func (wr *writer) write(ctx context.Context, w *wanted, have client.Object) (client.Object, error) {
@@ -90,7 +94,13 @@ func (wr *writer) drop(ctx context.Context, have client.Object, next action) err
 		_, err := wr.patch(ctx, have, func(obj client.Object) error { return wr.unmark(obj) })
 		return err
 	}
-	// By default the server would orphan a Job's pods.
-	return wr.client.Delete(ctx, clone(have), client.Preconditions(hashkey.Preconditions(have)),
-		client.PropagationPolicy(metav1.DeletePropagationBackground))
+	// By default the server would orphan a Job's pods. A delete whose policy removes
+	// a child's last finalizer conflicts with itself, so follow what a finalizer asks for.
+	policy := metav1.DeletePropagationBackground
+	if slices.Contains(have.GetFinalizers(), metav1.FinalizerOrphanDependents) {
+		policy = metav1.DeletePropagationOrphan
+	} else if slices.Contains(have.GetFinalizers(), metav1.FinalizerDeleteDependents) {
+		policy = metav1.DeletePropagationForeground
+	}
+	return wr.client.Delete(ctx, clone(have), client.Preconditions(hashkey.Preconditions(have)), client.PropagationPolicy(policy))
 }
