@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,8 +36,9 @@ func (wr *writer) apply(ctx context.Context, w *wanted, have client.Object) (_ c
 	if err != nil {
 		return nil, err
 	}
+	compared := &unstructured.Unstructured{Object: blank(body.Object, w.createOnly...)}
 	if have != nil {
-		switch found, err := wr.driftOf(have, body); {
+		switch found, err := wr.driftOf(have, compared); {
 		case err != nil:
 			return nil, err
 		case found == drift{}, found == last.rewritten, found == last.rewrittenIfStripped:
@@ -47,13 +49,13 @@ func (wr *writer) apply(ctx context.Context, w *wanted, have client.Object) (_ c
 	}
 	now, err := wr.send(ctx, w, have, body)
 	if err == nil {
-		wr.checked[w.id] = wr.checkReply(w, now, body)
+		wr.checked[w.id] = wr.checkReply(w, now, compared)
 	}
 	return now, err
 }
 
 // send applies a copy of the marked config, unless the name no longer holds have.
-func (wr *writer) send(ctx context.Context, w *wanted, have client.Object, body *unstructured.Unstructured) (client.Object, error) {
+func (wr *writer) send(ctx context.Context, w *wanted, have client.Object, body *unstructured.Unstructured) (_ client.Object, err error) {
 	now := body.DeepCopy()
 	if have == nil {
 		// No stored object has this version, so the server answers 409 if the name is
@@ -61,10 +63,17 @@ func (wr *writer) send(ctx context.Context, w *wanted, have client.Object, body 
 		// no later apply could remove.
 		now.SetResourceVersion("1")
 	} else {
+		if have, err = wr.keepCreateOnly(ctx, w, have, now); err != nil {
+			return nil, err
+		}
 		now.SetResourceVersion(have.GetResourceVersion())
 		now.SetUID(have.GetUID()) // without it, applying to a deleted child would create it again
 	}
-	return now, wr.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(now), client.FieldOwner(wr.fieldManager), client.ForceOwnership)
+	err = wr.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(now), client.FieldOwner(wr.fieldManager), client.ForceOwnership)
+	if have != nil && apierrors.IsInvalid(err) {
+		return nil, wr.replace(ctx, w, have, body, err)
+	}
+	return now, err
 }
 
 // checkReply notes how the server's reply to an apply differs from the config, as a cache will show it.
@@ -132,7 +141,7 @@ func foldStringData(secret *unstructured.Unstructured) error {
 // markedBody returns w's config with the owner's marks and the config's own hash.
 // The hash shows when a field is no longer given, which the child itself can't.
 func (c *claimant) markedBody(w *wanted, have client.Object) (*unstructured.Unstructured, error) {
-	body, hashed := w.body.DeepCopy(), w.body.Object
+	body, hashed := w.body.DeepCopy(), blank(w.body.Object, w.createOnly...)
 	if data, ok := hashed["data"].(map[string]any); ok && isSecret(body) {
 		// A hash of the values would let whoever sees the annotation test guesses.
 		keys := map[string]any{}

@@ -1,6 +1,7 @@
 package children
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -65,6 +66,8 @@ type Option interface{ addTo(*options) }
 
 type options struct {
 	marking
+	createOnly []fieldPath
+	replace    *metav1.DeletionPropagation
 }
 
 // marking is the options that decide which marks a child gets.

@@ -87,7 +87,7 @@ func (s *Set) newPass(owner client.Object) (*pass, error) {
 	g := &guard{cluster: s.owners, owner: object{owner, s.ownerKind}, finalizer: s.finalizer, observed: r.observed, deletion: r.observed(owner)}
 	return &pass{
 		set: s, judge: &c, guard: g, reader: r, heldBack: sets.New[place](),
-		writer: writer{claimant: &c, client: s.children.client, reader: r, checked: checked{}},
+		writer: writer{claimant: &c, cluster: s.children, guard: g, reader: r, checked: checked{}},
 		out:    outcome{guard: g, events: s.events, warned: sets.New[names.ID]()},
 	}, err
 }

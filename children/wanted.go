@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -63,7 +64,7 @@ func (s *Set) resolve(c *claimant, children []Child) ([]wanted, sets.Set[names.I
 			return nil, nil, invalid("child %d of %s: %w", i+1, c.id, err)
 		}
 		w.hold = c.holdOfWanted(w, nil)
-		if err := s.checkWanted(w, ids); err != nil {
+		if err := cmp.Or(s.checkWanted(w, ids), c.resolveCreateOnly(w), w.checkReplace()); err != nil {
 			return nil, nil, invalid("child %s of %s: %w", w.id, c.id, err)
 		}
 		ids.Insert(w.id)

@@ -17,7 +17,8 @@ import (
 // writer sends the requests that change one owner's children. It writes what it is given, so judge first.
 type writer struct {
 	*claimant
-	client client.Client
+	cluster
+	guard  *guard
 	reader reader
 	// checked is what this pass knows about the Apply children.
 	checked checked

@@ -1,0 +1,176 @@
+package children_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/hashkey"
+)
+
+func TestACreateOnlyFieldKeepsItsValueOrAbsenceWhateverTheConfigSays(t *testing.T) {
+	once := children.CreateOnly("data", "v")
+	for name, c := range map[string]struct {
+		first strs
+		edit  func(*corev1.ConfigMap)
+		want  strs
+	}{
+		"as created":       {v1, func(*corev1.ConfigMap) {}, v1},
+		"never set":        {nil, func(*corev1.ConfigMap) {}, nil},
+		"changed by hand":  {v1, func(m *corev1.ConfigMap) { m.Data = strs{"v": "3"} }, strs{"v": "3"}},
+		"added by hand":    {nil, func(m *corev1.ConfigMap) { m.Data = strs{"v": "3"} }, strs{"v": "3"}},
+		"removed by hand":  {v1, func(m *corev1.ConfigMap) { m.Data = nil }, nil},
+		"an empty string":  {strs{"v": ""}, func(*corev1.ConfigMap) {}, strs{"v": ""}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.sync(byApply("home", "a", c.first, once))
+			w.edit("home", "a", c.edit)
+			for _, data := range []strs{v2, nil} {
+				w.sync(byApply("home", "a", data, once))
+				assert.Empty(t, w.requests)
+			}
+			for version, data := range map[string]strs{"1": v2, "2": nil} {
+				w.sync(children.Apply(corev1ac.ConfigMap("a", "home").WithLabels(strs{"version": version}).WithData(data), once))
+				assert.Equal(t, []string{"get ConfigMap/home/a", "apply ConfigMap/home/a"}, w.requests)
+				assert.Equal(t, c.want, w.read("home", "a").Data)
+			}
+		})
+	}
+}
+
+func TestCreateOnlyCanBeAddedAndRemoved(t *testing.T) {
+	inBothStyles(t, func(t *testing.T, w *world, child style) {
+		w.sync(child("home", "a", v1))
+		w.sync(byApply("home", "a", nil, children.CreateOnly("data", "v")))
+		assert.Equal(t, v1, w.read("home", "a").Data)
+		w.sync(byApply("home", "a", v2))
+		assert.Equal(t, v2, w.read("home", "a").Data)
+	})
+}
+
+func TestCreateOnlyNamesAPasswordByDataOrStringData(t *testing.T) {
+	for _, path := range [][]string{{"data", "password"}, {"stringData", "password"}} {
+		w := newWorld(t)
+		once := children.CreateOnly(path...)
+		w.sync(children.Apply(corev1ac.Secret("a", "home").WithStringData(strs{"password": "first", "user": "a"}), once))
+		w.sync(children.Apply(corev1ac.Secret("a", "home").WithData(map[string][]byte{"password": []byte("second"), "user": []byte("a")}), once))
+		assert.Empty(t, w.requests)
+		w.sync(children.Apply(corev1ac.Secret("a", "home").WithStringData(strs{"password": "third", "user": "b"}), once))
+		assert.Equal(t, map[string][]byte{"password": []byte("first"), "user": []byte("b")}, storedA(w, &corev1.Secret{}).Data)
+	}
+}
+
+func TestCreateOnlyMayBeRepeatedAndNameALabel(t *testing.T) {
+	w := newWorld(t)
+	for _, value := range []string{"1", "2"} {
+		config := corev1ac.ConfigMap("a", "home").WithLabels(strs{"example.com/a": value, "b": value}).WithData(strs{"v": value})
+		w.sync(children.Apply(config, children.CreateOnly("metadata", "labels", "example.com/a"), children.CreateOnly("data")))
+	}
+	child := w.read("home", "a")
+	assert.Subset(t, child.Labels, strs{"example.com/a": "1", "b": "2"})
+	assert.Equal(t, v1, child.Data)
+}
+
+func TestCreateOnlyKeepsOneKeyOfAnAtomicMap(t *testing.T) {
+	w := newWorld(t, ofKinds(&corev1.Service{}))
+	sync := func(selector strs) strs {
+		w.sync(children.Apply(corev1ac.Service("a", "home").WithSpec(corev1ac.ServiceSpec().WithSelector(selector)),
+			children.CreateOnly("spec", "selector", "role")))
+		return storedA(w, &corev1.Service{}).Spec.Selector
+	}
+	edit := func(selector strs) {
+		service := storedA(w, &corev1.Service{})
+		service.Spec.Selector = selector
+		require.NoError(t, w.Update(t.Context(), service, client.FieldOwner("user")))
+	}
+	sync(strs{"app": "1", "role": "blue"})
+	edit(strs{"app": "1", "role": "green"})
+	assert.Equal(t, strs{"app": "2", "role": "green"}, sync(strs{"app": "2", "role": "blue"}))
+	edit(strs{"app": "3", "role": "red"})
+	assert.Equal(t, strs{"app": "3", "role": "red"}, sync(nil), "the config no longer gives the map")
+}
+
+func TestCreateOnlyLeavesAnotherAppliersPartsToIt(t *testing.T) {
+	w := newWorld(t)
+	sync := func(version string) {
+		w.sync(children.Apply(corev1ac.ConfigMap("a", "home").WithLabels(strs{"version": version}).WithData(v1).WithFinalizers("example.com/a"),
+			children.CreateOnly("data"), children.CreateOnly("metadata", "finalizers")))
+	}
+	sync("1")
+	theirs := corev1ac.ConfigMap("a", "home").WithData(strs{"theirs": "1"}).WithFinalizers("example.com/b")
+	require.NoError(t, w.Apply(t.Context(), theirs, client.FieldOwner("other")))
+	sync("2")
+	assert.Equal(t, strs{"v": "1", "theirs": "1"}, w.read("home", "a").Data)
+	require.NoError(t, w.Apply(t.Context(), corev1ac.ConfigMap("a", "home"), client.FieldOwner("other")))
+	assert.Equal(t, v1, w.read("home", "a").Data)
+	assert.Equal(t, []string{"example.com/a"}, w.read("home", "a").Finalizers)
+}
+
+func TestCreateOnlyWritesNothingUnlessItHasReadTheCurrentValue(t *testing.T) {
+	w := newWorld(t)
+	once := children.CreateOnly("data", "v")
+	w.sync(byApply("home", "a", v1, once))
+	next := byApply("home", "a", strs{"v": "2", "new": "1"}, once)
+
+	down := errors.New("down")
+	w.refuse("get ConfigMap", down)
+	_, err := w.try(next)
+	assert.ErrorIs(t, err, down)
+	assert.Empty(t, w.writes())
+
+	w.once("apply", func() { w.edit("home", "a", func(m *corev1.ConfigMap) { m.Data["v"] = "3" }) })
+	w.freezeCache()
+	for range 2 {
+		_, err = w.try(next)
+		assert.True(t, apierrors.IsConflict(err), "%v", err)
+	}
+	assert.Equal(t, strs{"v": "3"}, w.read("home", "a").Data)
+}
+
+func TestABadCreateOnlyPathIsRefusedBeforeAnyWrite(t *testing.T) {
+	for cause, paths := range map[string][][]string{
+		"as an argument": {{}, {"spec", ""}, {"spec.hostname"}, {"/spec/hostname"}},
+		"through a list": {{"spec", "containers", "image"}, {"spec", "containers", "0", "image"}, {"spec", "tolerations", "key"}, {"spec", "hostNetwork", "a"}},
+		"no such field":  {{"spec", "hostnam"}, {"Spec"}},
+		"name and marks": {
+			{"kind"}, {"apiVersion"}, {"metadata"}, {"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "ownerReferences"},
+			{"metadata", "labels"}, {"metadata", "annotations"}, {"metadata", "labels", markerKey}, {"metadata", "annotations", markerKey + ".applied"},
+		},
+	} {
+		for _, path := range paths {
+			w := newWorld(t, ofKinds(&corev1.Pod{}, &corev1.ConfigMap{}))
+			_, err := w.try(byApply("home", "a", v1), children.Apply(podConfig(), children.CreateOnly(path...)))
+			assert.ErrorIs(t, err, hashkey.ErrInvalid, path)
+			assert.ErrorContains(t, err, cause, path)
+			assert.Empty(t, w.requests)
+		}
+	}
+}
+
+func TestAPathThroughAListThatOnlyTheStoredChildHasIsRefused(t *testing.T) {
+	w := newWorld(t, ofKinds(untyped("v1", "Service", "", "")))
+	w.sync(applying(manifest(t, `{apiVersion: v1, kind: Service, spec: {ports: [{port: 80}]}}`)))
+	_, err := w.try(applying(manifest(t, `{apiVersion: v1, kind: Service}`), children.CreateOnly("spec", "ports", "port")))
+	assert.ErrorIs(t, err, hashkey.ErrInvalid)
+	assert.Empty(t, w.writes())
+}
+
+func TestCreateOnlyAndReplaceAreOnlyForApply(t *testing.T) {
+	for name, option := range map[string]children.Option{"CreateOnly": children.CreateOnly("data"), "Replace": replace} {
+		for _, child := range []children.Child{byUpdate("home", "a", v1, option)} {
+			w := newWorld(t)
+			_, err := w.try(child)
+			assert.ErrorIs(t, err, hashkey.ErrInvalid)
+			assert.ErrorContains(t, err, name+" is for Apply")
+			assert.Empty(t, w.requests)
+		}
+	}
+}
