@@ -40,6 +40,7 @@ func carefulScenario(fault childrentest.Hazard) childrentest.Scenario {
 			Data:       map[string]string{"near": "1", "far": "2", "far-extra": "3"},
 		},
 		Shrink: func(owner client.Object) { delete(owner.(*corev1.ConfigMap).Data, "far-extra") },
+		Edit:   func(owner client.Object) { owner.(*corev1.ConfigMap).Data["near"] = "edited" },
 		New: func(cached client.Client, live client.Reader) reconcile.Reconciler {
 			return &careful{cached, live, fault, map[string]bool{}}
 		},
@@ -115,7 +116,11 @@ func (r *careful) owns(owner *corev1.ConfigMap, s *corev1.Secret) bool {
 	if ref := metav1.GetControllerOf(s); ref != nil && ref.Name != owner.Name {
 		return false
 	}
-	if r.fault != childrentest.CopiedChild && s.Annotations[ownName] != s.Namespace+"/"+s.Name {
+	switch recorded := s.Annotations[ownName]; {
+	case recorded == s.Namespace+"/"+s.Name:
+	case r.fault == childrentest.CopiedChild && recorded != "":
+	case r.fault == childrentest.Bystander && recorded == "":
+	default:
 		return false
 	}
 	if r.fault != childrentest.NamesakeOwner && s.Labels[ownerNamespace] != owner.Namespace {
@@ -150,6 +155,9 @@ func (r *careful) keep(ctx context.Context, owner *corev1.ConfigMap, key string)
 		want.Labels = got.Labels
 	}
 	changed := string(got.Data["value"]) != owner.Data[key]
+	if changed && r.fault == childrentest.EditedOwner {
+		return r.delete(ctx, got)
+	}
 	got.Data, got.Labels = want.Data, want.Labels
 	if len(want.OwnerReferences) > 0 && !metav1.IsControlledBy(got, owner) && r.fault != childrentest.Restore {
 		changed = true

@@ -7,12 +7,16 @@ type Hazard string
 // What users do.
 const (
 	// TakenName puts a user's object at a child's name: before the owner exists, just before the reconciler creates the
-	// child, and in place of an existing child.
+	// child, and in place of an existing child. The object has other content than the child, and none of its labels.
 	TakenName Hazard = "TakenName"
 
 	// CopiedChild copies a child with its labels and annotations, under another name or into another namespace. A copy
-	// keeps the child's ownerRefs wherever they are valid.
+	// keeps the child's ownerRefs wherever they are valid. Of children with generated names, one of each sort is copied.
 	CopiedChild Hazard = "CopiedChild"
+
+	// Bystander creates a user's object that has a child's kind and labels, and no other mark: one beside the child, and
+	// one in another namespace. A label that holds the owner's UID has another value.
+	Bystander Hazard = "Bystander"
 
 	// NamesakeOwner creates a copy of the owner in another namespace, and then deletes each of the two in turn. It does
 	// not apply to a cluster-scoped owner.
@@ -21,10 +25,14 @@ const (
 	// UnwantedChild makes the edit in Scenario.Shrink, and undoes it. It does not apply if Shrink is nil.
 	UnwantedChild Hazard = "UnwantedChild"
 
-	// BackgroundDelete deletes the owner as kubectl does by default. Every child must go.
+	// EditedOwner makes the edit in Scenario.Edit. A child that is there before and after must keep its UID, unless it
+	// is a Pod or the edit changes a field that [Cluster] knows to be immutable. It does not apply if Edit is nil.
+	EditedOwner Hazard = "EditedOwner"
+
+	// BackgroundDelete deletes the owner as kubectl does by default. Every child must go, unless it is retained.
 	BackgroundDelete Hazard = "BackgroundDelete"
 
-	// ForegroundDelete deletes the owner with --cascade=foreground. Every child must go.
+	// ForegroundDelete deletes the owner with --cascade=foreground. Every child must go, unless it is retained.
 	ForegroundDelete Hazard = "ForegroundDelete"
 
 	// OrphanDelete deletes the owner with --cascade=orphan. Every child must stay. If a child has an ownerRef to the

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,10 +17,12 @@ import (
 var faults = map[childrentest.Hazard]string{
 	childrentest.TakenName:        "is somebody else's, and was changed",
 	childrentest.CopiedChild:      "is somebody else's, and was deleted",
+	childrentest.Bystander:        "/users-own is somebody else's, and was deleted",
+	childrentest.EditedOwner:      "Secret/shop/web-near is wanted, and was deleted",
 	childrentest.NamesakeOwner:    "is wanted, and was deleted",
 	childrentest.UnwantedChild:    "Secret/vault/shop-web-far-extra is not wanted, and is never deleted",
 	childrentest.BackgroundDelete: "ConfigMap/shop/web stays terminating: its finalizers are example.com/cleanup",
-	childrentest.ForegroundDelete: "Secret/shop/web-near is written again and again",
+	childrentest.ForegroundDelete: "Secret/shop/web-near is created again each time it is deleted, while the owner is terminating",
 	childrentest.OrphanDelete:     "is orphaned, and was deleted",
 	childrentest.RecreatedOwner:   "Secret/vault/shop-web-far is not wanted, and is never deleted",
 	childrentest.Restore:          "Secret/shop/web-near does not end as in the clean run: metadata.ownerReferences is absent",
@@ -32,14 +35,17 @@ var faults = map[childrentest.Hazard]string{
 	childrentest.Restart:          "is written although all is settled",
 }
 
-// failed returns the hazards that err names, in order.
+// failed returns the hazards that err names, sorted.
 func failed(err error) (hazards []childrentest.Hazard) {
 	if err == nil {
 		return nil
 	}
-	for _, m := range regexp.MustCompile(`(?m)^(\w[\w ]*): `).FindAllStringSubmatch(err.Error(), -1) {
-		hazards = append(hazards, childrentest.Hazard(m[1]))
+	for _, m := range regexp.MustCompile(`(?m)^\d+\. .*\n([\w ]+): |^  shown by: (.*)`).FindAllStringSubmatch(err.Error(), -1) {
+		for name := range strings.SplitSeq(m[1]+m[2], ", ") {
+			hazards = append(hazards, childrentest.Hazard(name))
+		}
 	}
+	slices.Sort(hazards)
 	return slices.Compact(hazards)
 }
 
@@ -47,8 +53,8 @@ func TestACarefulReconcilerPasses(t *testing.T) {
 	require.NoError(t, childrentest.TestReconciler(t.Context(), carefulScenario("")))
 }
 
-func allBut(hazard childrentest.Hazard) []childrentest.Hazard {
-	return slices.DeleteFunc(childrentest.Hazards(), func(h childrentest.Hazard) bool { return h == hazard })
+func allBut(tried ...childrentest.Hazard) []childrentest.Hazard {
+	return slices.DeleteFunc(childrentest.Hazards(), func(h childrentest.Hazard) bool { return slices.Contains(tried, h) })
 }
 
 func TestEachHazardFindsItsFaultAndNoOtherHazardDoes(t *testing.T) {

@@ -28,32 +28,59 @@ type Scenario struct {
 	Shrink func(owner client.Object)
 
 	// New returns a reconciler as a new process would, sharing no memory with earlier ones. The first argument stands
-	// for a manager's GetClient, and the second for its GetAPIReader. Neither has field indexes.
+	// for a manager's GetClient, and the second for its GetAPIReader. Only the first has the indexes from Index.
 	New func(cached client.Client, live client.Reader) reconcile.Reconciler
 
 	// Skip lists the hazards that the controller accepts on purpose.
 	Skip []Hazard
+
+	// Index registers the reconciler's field indexes, as with a manager's GetFieldIndexer. It is optional, as are the
+	// fields below, and it is called once.
+	Index func(context.Context, client.FieldIndexer) error
+
+	// Default does what a schema's defaults or a mutating webhook would. It is called on a copy of each of Objects, and
+	// on the object of every write, whoever makes it. obj has its Go type if Scheme has one, and is Unstructured
+	// otherwise.
+	Default func(obj client.Object)
+
+	// Advance plays the other controllers after each pass: it has a Job succeed, or a Deployment become ready. It must
+	// write only what has yet to happen. Its writes are never blamed on the reconciler. What it creates, such as a
+	// StatefulSet's pods, is no child, and the reconciler may change or delete it unless it is Retained.
+	Advance func(context.Context, client.Client) error
+
+	// Edit changes a copy of Owner in a way that changes its children's content, such as a new image. Upgrades are not
+	// tested without it: see [EditedOwner].
+	Edit func(owner client.Object)
+
+	// Retained reports whether a child must outlive the owner, and its removal by Shrink. Such a child is never a leak,
+	// and its deletion is a failure under every hazard. child has its Go type, as for Default.
+	Retained func(child client.Object) bool
 }
 
 // TestReconciler tests that a reconciler keeps an owner's children safely. It learns the children from a clean run, in
 // which the owner is created and nothing goes wrong. It then tries each [Hazard], at every child or write where that
 // applies, and checks that:
 //
-//   - nothing of anybody else's is changed or deleted;
-//   - no wanted or orphaned child is deleted, by the reconciler or by the garbage collector;
-//   - no child leaks, and nothing stays terminating;
-//   - the children end as in the clean run, apart from their status and whatever differs between two clean runs;
+//   - nothing of anybody else's is changed or deleted, and an owner that has gone is not created again;
+//   - no wanted, retained or orphaned child is deleted, by the reconciler or by the garbage collector;
+//   - no Job or Pod that has succeeded is run again, until a user changes something;
+//   - nothing stays terminating, and no child leaks. A live owner may keep ControllerRevisions, and Jobs and Pods that
+//     have succeeded;
+//   - the children end as in a clean run, apart from their status and whatever differs between two clean runs. After an
+//     edit, a name or field may count revisions, and a child that is written by server-side apply may keep a field's
+//     old value;
 //   - the reconciler settles, and then writes nothing.
 //
-// The error has a paragraph for each failure, which names the hazard and the object, lists the writes that led there,
-// and says what to do. Mending one failure can uncover another: for example, a crash during a foreground delete is
-// tried only if ForegroundDelete passes and is not skipped. A Scenario that can show nothing, such as one with no
-// children, is an error too. If the reconciler is deterministic, so is the result.
+// The error starts with a summary, the worst fault first. It then has a paragraph for each cause, which names the
+// hazards that showed it, lists the writes that led there, and says what to do. Mending one fault can uncover another:
+// for example, a crash during a foreground delete is tried only if ForegroundDelete passes and is not skipped. A
+// Scenario that can show nothing, such as one with no children, is an error too, and so is one whose own functions fail
+// or panic. If the reconciler is deterministic, so is the result.
 //
 // A pass is one call of Reconcile. There are no watches: TestReconciler makes passes for the owner, even after it has
 // gone, until one changes nothing. It never waits for RequeueAfter. A reconciler that still returns an error then has
 // failed, unless a user's object or another owner holds a name that it wants. So has one that panics, or whose pass
-// takes 10 seconds. No other controller runs, so no child ever becomes ready.
+// takes 10 seconds. No child becomes ready unless Scenario.Advance makes it so.
 //
 // A typical test is:
 //
@@ -71,5 +98,8 @@ func (s Scenario) internal() hazards.Scenario {
 	for _, hazard := range s.Skip {
 		skip = append(skip, hazards.Hazard(hazard))
 	}
-	return hazards.Scenario{Scheme: s.Scheme, Objects: s.Objects, Owner: s.Owner, Shrink: s.Shrink, New: s.New, Skip: skip}
+	return hazards.Scenario{
+		Scheme: s.Scheme, Objects: s.Objects, Owner: s.Owner, Shrink: s.Shrink, New: s.New, Skip: skip,
+		Index: s.Index, Default: s.Default, Advance: s.Advance, Edit: s.Edit, Retained: s.Retained,
+	}
 }

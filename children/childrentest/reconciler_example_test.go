@@ -39,12 +39,17 @@ func ExampleTestReconciler() {
 	})
 	fmt.Println(err)
 	// Output:
+	// The reconciler has a fault. Its owner is ConfigMap/shop/web, and its children are the objects that it creates.
+	// Names such as TakenName are hazards: see childrentest.Hazard. To accept one, list it in Scenario.Skip.
+	//
+	// 1. It takes whatever has a child's name for that child.
 	// TakenName: ServiceAccount/shop/web is somebody else's, and was changed
 	//   when: a user's object takes the name ServiceAccount/shop/web before the first pass
 	//   writes:
 	//     user: create ConfigMap/shop/web
 	//     user: create ServiceAccount/shop/web
 	//     reconciler: update ServiceAccount/shop/web: metadata.ownerReferences
-	//   what to do: Mark each child when you create it, and update or delete only an object that has the mark.
-	//     Create in a way that fails if the name is taken.
+	//   what to do: Before you update or delete an object, check that it is yours, as with metav1.IsControlledBy.
+	//     If it is not, leave it alone and return an error.
+	//     controllerutil.CreateOrUpdate and an apply make no such check.
 }

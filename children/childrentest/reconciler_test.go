@@ -82,7 +82,7 @@ func TestACanceledRunReturnsTheContextsError(t *testing.T) {
 		return ctx.Err()
 	}))
 	require.ErrorIs(t, err, context.Canceled)
-	require.Equal(t, []childrentest.Hazard{"childrentest"}, failed(err))
+	require.Empty(t, failed(err))
 }
 
 func TestAScenarioThatCanShowNothingIsAnError(t *testing.T) {
@@ -96,8 +96,9 @@ func TestAScenarioThatCanShowNothingIsAnError(t *testing.T) {
 		"no kind is registered":          func(s *childrentest.Scenario) { s.Scheme = runtime.NewScheme() },
 		"already exists":                 func(s *childrentest.Scenario) { s.Objects = []client.Object{s.Owner} },
 		"needs a name":                   func(s *childrentest.Scenario) { s.Owner.SetName(""); s.Owner.SetGenerateName("web-") },
-		"created no child":               func(s *childrentest.Scenario) { s.Owner.(*corev1.ConfigMap).Data = nil },
+		"created no child":               func(s *childrentest.Scenario) { s.Owner.(*corev1.ConfigMap).Data, s.Edit = nil, nil },
 		"wants every child after":        func(s *childrentest.Scenario) { s.Shrink = func(client.Object) {} },
+		"Edit changes nothing":           func(s *childrentest.Scenario) { s.Edit = func(client.Object) {} },
 		"changed the owner's name":       func(s *childrentest.Scenario) { s.Shrink = func(o client.Object) { o.SetName("other") } },
 		`"crash", which is not a hazard`: func(s *childrentest.Scenario) { s.Skip = []childrentest.Hazard{"crash"} },
 		"leaves no hazard to try":        func(s *childrentest.Scenario) { s.Skip, s.Shrink = allBut(childrentest.UnwantedChild), nil },

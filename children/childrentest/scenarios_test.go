@@ -14,7 +14,7 @@ import (
 // small is the careful reconciler with one child, and with intercept between it and its cached client.
 func small(intercept interceptor.Funcs) childrentest.Scenario {
 	s := carefulScenario("")
-	s.Owner.(*corev1.ConfigMap).Data, s.Shrink = map[string]string{"near": "1"}, nil
+	s.Owner.(*corev1.ConfigMap).Data, s.Shrink, s.Edit = map[string]string{"near": "1"}, nil, nil
 	plain := s.New
 	s.New = func(cached client.Client, live client.Reader) reconcile.Reconciler {
 		return plain(interceptor.NewClient(cached.(client.WithWatch), intercept), live)

@@ -1,16 +1,15 @@
 package hazards
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/kinship/kinship/children/internal/fakeserver"
 )
+
+// This file checks each change as it is made.
 
 // expectations is what a trial checks each change and each settled state against.
 type expectations struct {
@@ -25,37 +24,48 @@ type expectations struct {
 
 // rights is what may be done to somebody else's object.
 type rights struct {
-	change  bool // by the reconciler
-	collect bool // it came with ownerRefs
+	change  bool   // by the reconciler
+	collect bool   // it came with ownerRefs
+	harm    *cause // why a reconciler would do more; nil if it may do anything, as to a StatefulSet's pods
 }
 
 func (t *trial) checkChange(m moment) {
-	if m.actor == byUser || m.actor == byOther {
-		return
-	}
-	if m.Before == nil {
-		if refersTo(m.After, t.formerOwner) {
-			t.doomed.Insert(m.After.GetUID()) // made from a stale cache, for an owner that has gone
-		}
-		return
-	}
-	if t.marked != nil && *t.marked == m.Key {
-		if lost := lostMarks(m.Change); len(lost) > 0 {
-			t.fail(marksLost, m.Key, strings.Join(lost, ", "))
-		}
-	}
-	uid := m.Before.GetUID()
-	rights, theirs := t.theirs[uid]
 	switch {
-	case theirs:
-		t.checkTheirs(m, rights)
-	case !m.Deletes():
+	case m.actor == byUser, m.actor == byOther:
+	case m.actor == byAdvance && m.Before == nil:
+		t.theirs[m.After.GetUID()] = rights{}
+	case m.actor == byAdvance && m.Deletes():
+		t.doomDependents(m.Before)
+	case m.actor == byAdvance:
+	case m.Before == nil:
+		t.checkCreate(m)
+	default:
+		t.checkMarks(m)
+		if may := t.theirs[m.Before.GetUID()]; may.harm != nil {
+			t.checkTheirs(m, may)
+		} else if m.Deletes() {
+			t.checkDelete(m)
+		}
+	}
+}
+
+func (t *trial) checkCreate(m moment) {
+	switch {
 	case slices.Contains(t.owners, m.Key):
-		t.fail(theirsDeleted, m.Key, "")
-	case t.orphans.Has(uid):
-		t.fail(orphanDeleted, m.Key, "")
-	case t.namesakes.Has(uid), !t.doomed.Has(uid) && t.lacks(t.slotOf(m.Key)):
-		t.fail(wantedDeleted, m.Key, "")
+		t.fail(ownerRevived, revivesOwner, m.Key, "")
+	case t.runsAgain(m.After):
+		t.fail(ranAgain, rerunsJob, m.Key, "")
+	case refersTo(m.After, t.formerOwner), m.stale && t.mayReplace(m.After):
+		t.doomed.Insert(m.After.GetUID()) // made from a stale cache, for an owner that has gone or changed
+	}
+}
+
+func (t *trial) checkMarks(m moment) {
+	if t.marked == nil || *t.marked != m.Key {
+		return
+	}
+	if lost := lostMarks(m.Change); len(lost) > 0 {
+		t.fail(marksLost, t.unlessOvertaken(assignsMarks), m.Key, strings.Join(lost, ", "))
 	}
 }
 
@@ -63,106 +73,66 @@ func (t *trial) checkTheirs(m moment, may rights) {
 	switch {
 	case m.actor == byCollector && may.collect:
 	case m.Deletes():
-		t.fail(theirsDeleted, m.Key, "")
-	case !may.change && !t.clean:
-		t.fail(theirsChanged, m.Key, "")
+		t.fail(theirsDeleted, t.unlessOvertaken(may.harm), m.Key, "")
+	case !may.change && !t.clean && !bookkeepingOnly(m.Change):
+		t.fail(theirsChanged, t.unlessOvertaken(may.harm), m.Key, "")
 	}
 }
 
-// lacks reports whether s has fewer live children than are wanted. Deleting one of two with generated names is no fault
-// if only one is wanted.
-func (t *trial) lacks(s slot) bool {
-	if t.want == nil {
+func (t *trial) checkDelete(m moment) {
+	uid := m.Before.GetUID()
+	_, theirs := t.theirs[uid]
+	switch {
+	case slices.Contains(t.owners, m.Key):
+		t.fail(theirsDeleted, deletesOwner, m.Key, "")
+	case t.mustRetain(m):
+		t.fail(retainedDeleted, whyNotRetained(m), m.Key, "")
+	case theirs:
+	case t.orphans.Has(uid):
+		t.fail(orphanDeleted, deletesOrphans, m.Key, "")
+	case t.namesakes.Has(uid), !t.doomed.Has(uid) && t.want != nil && t.lacks(m, len(t.want.children[t.slotOf(m.Key)])):
+		t.fail(wantedDeleted, t.whyDeleted(m), m.Key, "")
+	case t.doomed.Has(uid):
+		t.doomDependents(m.Before)
+	}
+}
+
+// doomDependents allows the collector to take the children that have a ref to u.
+func (t *trial) doomDependents(u *unstructured.Unstructured) {
+	for _, child := range t.children() {
+		if refersTo(child, u.GetUID()) {
+			t.doomed.Insert(child.GetUID())
+		}
+	}
+}
+
+// mustRetain reports whether m deletes a child that Scenario.Retained protects. One that was created for an owner that
+// had gone holds nothing yet.
+func (t *trial) mustRetain(m moment) bool {
+	if !t.isRetained(m.Before) {
 		return false
 	}
-	return len(slices.DeleteFunc(t.familyOf(t.children())[s], isTerminating)) < len(t.want.children[s])
+	if born := t.history[t.birth(m.Before)]; born.actor == byReconciler && t.ownerless(born) {
+		return false
+	}
+	return t.lacks(m, max(1, len(t.full.children[t.slotOf(m.Key)])))
+}
+
+func (h *harness) isRetained(child *unstructured.Unstructured) (retained bool) {
+	if h.Retained != nil {
+		h.call("Retained", func() error {
+			obj, err := h.typed(child)
+			retained = err == nil && h.Retained(obj)
+			return err
+		})
+	}
+	return retained
+}
+
+// lacks reports whether the delete m has left fewer than n live children in its slot. Deleting one of two with generated
+// names is no fault if only one is wanted.
+func (t *trial) lacks(m moment, n int) bool {
+	return n > 0 && len(slices.DeleteFunc(t.familyOf(t.children())[t.slotOf(m.Key)], isTerminating)) < n
 }
 
 func isTerminating(u *unstructured.Unstructured) bool { return u.GetDeletionTimestamp() != nil }
-
-// finish settles, and checks the result.
-func (t *trial) finish() {
-	t.settle()
-	t.checkSettled()
-	if t.ok() && !t.blocked && t.orphans == nil && t.namesakes == nil {
-		t.checkChildren()
-	}
-	clear(t.doomed)
-}
-
-func (t *trial) checkSettled() {
-	if !t.ok() {
-		return
-	}
-	for _, u := range t.now.Sorted() {
-		if _, theirs := t.theirs[u.GetUID()]; isTerminating(u) && !theirs {
-			t.fail(stuck, fakeserver.KeyOf(u), "its finalizers are "+strings.Join(u.GetFinalizers(), ", "))
-		}
-	}
-	// A namesake may fail, since it may want the names that the first owner holds.
-	if err := t.errs[t.ownerKey]; err != nil && !t.blocked {
-		t.fail(keepsFailing, t.ownerKey, err.Error())
-	}
-}
-
-func (t *trial) checkChildren() {
-	got, want := t.familyOf(t.children()), family{}
-	if t.want != nil {
-		want = t.want.children
-	}
-	slots := sets.KeySet(got).Union(sets.KeySet(want))
-	for _, s := range slices.SortedFunc(maps.Keys(slots), func(a, b slot) int { return fakeserver.Key(a).Compare(fakeserver.Key(b)) }) {
-		switch {
-		case len(got[s]) > len(want[s]):
-			t.fail(leaked, fakeserver.KeyOf(got[s][len(want[s])]), "")
-		case len(got[s]) < len(want[s]):
-			t.fail(missing, fakeserver.Key(s), "")
-		default:
-			for _, u := range got[s] {
-				t.checkContent(s, u)
-			}
-		}
-	}
-}
-
-// checkContent makes further clean runs before it reports a difference. A field that holds the time, or one of a few
-// random values, may have been the same in the first two.
-func (t *trial) checkContent(s slot, child *unstructured.Unstructured) {
-	for {
-		found := t.mismatch(child, t.want)
-		if len(found) == 0 || t.aborted != nil {
-			return
-		}
-		at := place{s, found[0].path}
-		if t.steady.Has(at) {
-			t.fail(differs, fakeserver.KeyOf(child), found[0].String())
-			return
-		}
-		for range 8 {
-			t.learnVolatile(t.want, t.cleanRun(t.ctx, t.want).now)
-		}
-		t.steady.Insert(at)
-	}
-}
-
-// mismatch returns how child differs from the most similar child of its slot in v's clean run.
-func (t *trial) mismatch(child *unstructured.Unstructured, v *variant) (least []difference) {
-	s := t.slotOf(fakeserver.KeyOf(child))
-	for i, clean := range v.children[s] {
-		found := slices.DeleteFunc(differences(content(child, t.now), content(clean, v.settled)), func(d difference) bool {
-			// A reconciler may have handed the other controller's label down from the owner.
-			return t.volatile.HasAny(place{s, d.path}, place{s, d.parent}) || strings.HasSuffix(d.path, otherKey)
-		})
-		if i == 0 || len(found) < len(least) {
-			least = found
-		}
-	}
-	return least
-}
-
-// writesOf returns the reconciler's successful writes during run.
-func (t *trial) writesOf(run func()) []entry {
-	from := len(t.log)
-	run()
-	return slices.DeleteFunc(slices.Clone(t.log[from:]), func(e entry) bool { return e.actor != byReconciler || e.err != nil })
-}

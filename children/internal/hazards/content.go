@@ -33,6 +33,52 @@ func content(child *unstructured.Unstructured, s fakeserver.State) map[string]an
 	return u.Object
 }
 
+// bookkeepingOnly reports whether c changed nothing but managedFields.
+func bookkeepingOnly(c fakeserver.Change) bool {
+	return c.After != nil && reflect.DeepEqual(manifest(c.Before), manifest(c.After)) &&
+		reflect.DeepEqual(c.Before.Object["status"], c.After.Object["status"])
+}
+
+// closest returns the candidate whose content is most like child's, and how child differs from it in fields that are
+// the same in every clean run. Each object comes with the state that holds it.
+func (h *harness) closest(child *unstructured.Unstructured, now fakeserver.State, candidates []*unstructured.Unstructured, then fakeserver.State) (like *unstructured.Unstructured, least []difference) {
+	s, got := h.slotOf(fakeserver.KeyOf(child)), content(child, now)
+	for _, u := range candidates {
+		found := slices.DeleteFunc(differences(got, content(u, then)), func(d difference) bool {
+			// A reconciler may have handed the other controller's label down from the owner.
+			return h.volatile.has(s, d) || strings.HasSuffix(d.path, otherKey)
+		})
+		if like == nil || len(found) < len(least) {
+			like, least = u, found
+		}
+	}
+	return like, least
+}
+
+// mismatch returns how child differs from the most similar child of its slot in v's clean run.
+func (t *trial) mismatch(child *unstructured.Unstructured, v *variant) []difference {
+	_, found := t.closest(child, t.now, v.children[t.slotOf(fakeserver.KeyOf(child))], v.clean().State)
+	return found
+}
+
+// A place is one field of a child.
+type place struct {
+	slot slot
+	path string
+}
+
+// places is a set of fields.
+type places map[place]bool
+
+func (p places) add(s slot, d difference) {
+	if d.got == nil || d.want == nil {
+		d.path = d.parent // the key itself varies
+	}
+	p[place{s, d.path}] = true
+}
+
+func (p places) has(s slot, d difference) bool { return p[place{s, d.path}] || p[place{s, d.parent}] }
+
 // A difference is a field in which two JSON values differ.
 type difference struct {
 	parent, path string

@@ -19,6 +19,9 @@ type disturbances struct {
 	beforeWrite func(fakeserver.Key) (done bool) // called before each of the reconciler's writes
 	sequel      func(*trial)                     // what a user does after the first disturbed pass
 	disturbed   bool                             // the sequel is due
+
+	raced       bool // beforeWrite has acted in this pass
+	interrupted bool // the interruption has happened
 }
 
 // A sequel is what a user does to a new owner while the reconciler is disturbed.
@@ -99,7 +102,7 @@ func (r replay) disturbAt(n int, m moment) {
 			t.lag, t.sequel = l, next.act
 		})
 	}
-	if m.actor != byCollector { // such a write follows from an earlier one, at which the whole cache was stopped
+	if m.actor != byCollector && m.actor != byAdvance { // such a write follows from an earlier one, at which the whole cache was stopped
 		stopCache(schema.GroupKind{}, sequel{})
 	}
 	for _, next := range sequels {
@@ -138,7 +141,7 @@ func (r replay) disturbAt(n int, m moment) {
 
 func (h *harness) sequels() (sequels []sequel) {
 	if h.passes(UnwantedChild) {
-		sequels = append(sequels, sequel{"; then the owner is edited", func(t *trial) { t.editOwner(h.shrunk) }})
+		sequels = append(sequels, sequel{"; then the owner is edited", func(t *trial) { t.editOwner(h.full, h.shrunk) }})
 	}
 	if h.passes(BackgroundDelete) {
 		sequels = append(sequels, sequel{"; then the owner is deleted", func(t *trial) { t.deleteOwner(metav1.DeletePropagationBackground) }})
@@ -187,7 +190,7 @@ func (i *interruption) hits(key fakeserver.Key, changes int) bool {
 func (p *process) interrupt() error {
 	t := p.trial
 	crash := t.interruption.crash
-	t.interruption, t.disturbed = nil, true
+	t.interruption, t.disturbed, t.interrupted = nil, true, true
 	if crash {
 		p.stop()
 		t.restart()

@@ -30,6 +30,9 @@ func (l *lag) subject() string {
 
 func (t *trial) stale() bool { return t.lag != nil && len(t.history) > t.lag.from }
 
+// misled reports whether the reconciler has read from a cache that is still behind.
+func (t *trial) misled() bool { return t.lag != nil && t.lag.read }
+
 // cache returns the state that a cached read sees. A List's key has no name.
 func (p *process) cache(key fakeserver.Key) fakeserver.State {
 	t := p.trial

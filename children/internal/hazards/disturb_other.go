@@ -34,7 +34,7 @@ func (t *trial) takeControl(key fakeserver.Key) {
 	ref := otherRef
 	ref.Controller = ptr.To(true)
 	t.marked = &key
-	t.theirs[t.now.Objects[key].GetUID()] = rights{change: true}
+	t.theirs[t.now.Objects[key].GetUID()] = rights{change: true, harm: writesBlindly}
 	t.update(byOther, key, func(u *unstructured.Unstructured) { u.SetOwnerReferences(append(u.GetOwnerReferences(), ref)) })
 }
 

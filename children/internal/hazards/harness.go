@@ -1,16 +1,18 @@
 package hazards
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,7 +36,8 @@ type harness struct {
 	passTimeout time.Duration
 	maxChanges  int // a trial with more changes is taken never to settle
 
-	full, shrunk *variant // shrunk is nil without Scenario.Shrink
+	full           *variant
+	shrunk, edited *variant // nil without Scenario.Shrink and Scenario.Edit
 	learned
 	reads *fakeserver.Cache // answers the reconciler's cached reads
 
@@ -43,46 +46,94 @@ type harness struct {
 	aborted error // why no further trial can run
 }
 
-// A variant is the owner as given or as Shrink leaves it.
+// A variant is the owner as given, or as Shrink or Edit leaves it.
 type variant struct {
 	owner    *unstructured.Unstructured // ready to be created
-	edit     client.Patch               // turns the other variant into this one
-	settled  fakeserver.State           // the end of its clean run
-	children family                     // in settled
+	runs     []result                   // its clean runs; trials are compared with the first
+	children family                     // of the first
 }
 
-func newHarness(s Scenario, passTimeout time.Duration) (*harness, error) {
-	if s.Owner == nil || s.New == nil {
-		return nil, errors.New("a Scenario needs an Owner and a New function")
+// abort ends the run, unless err is nil. The first reason stands.
+func (h *harness) abort(err error) { h.aborted = cmp.Or(h.aborted, err) }
+
+// setUp checks the Scenario, and builds what every trial starts from.
+func (h *harness) setUp(ctx context.Context) error {
+	if h.Owner == nil || h.New == nil {
+		return errors.New("a Scenario needs an Owner and a New function")
 	}
-	for _, hazard := range s.Skip {
+	for _, hazard := range h.Skip {
 		if !slices.Contains(All(), hazard) {
-			return nil, fmt.Errorf("Scenario.Skip has %q, which is not a hazard", hazard)
+			return fmt.Errorf("Scenario.Skip has %q, which is not a hazard", hazard)
 		}
 	}
 	// The owner is stored too, which validates it and gives its kind a scope.
-	cluster := fakeserver.New(s.Scheme, append(slices.Clone(s.Objects), s.Owner)...)
+	cluster := fakeserver.New(h.Scheme, append(slices.Clone(h.Objects), h.Owner)...)
+	h.Scheme = cluster.Scheme()
+	if cluster.Err() == nil && h.Default != nil {
+		cluster = h.withDefaults(cluster)
+	}
 	if err := cluster.Err(); err != nil {
-		return nil, fmt.Errorf("Scenario.Objects and Scenario.Owner can't be stored: %w", err)
+		return fmt.Errorf("Scenario.Objects and Scenario.Owner can't be stored: %w", err)
 	}
-	h := &harness{
-		Scenario: s, blank: cluster.Snapshot(), passTimeout: passTimeout, maxChanges: 1000,
-	}
+	h.blank = cluster.Snapshot()
 	h.reads = fakeserver.NewCache(h.blank.Kinds)
-	owner, err := h.blank.Kinds.Encode(s.Owner)
+	owner, err := h.blank.Kinds.Encode(h.Owner)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if owner.GetName() == "" {
-		return nil, errors.New("Scenario.Owner needs a name")
+		return errors.New("Scenario.Owner needs a name")
 	}
 	h.ownerKey, h.full = h.blank.Kinds.KeyFor(owner), &variant{owner: manifest(owner)}
 	delete(h.blank.Objects, h.ownerKey)
 	h.addSpareNamespace()
-	if s.Shrink != nil {
-		err = h.addShrunk()
+	h.shrunk, h.edited = h.newVariant("Shrink", h.Shrink), h.newVariant("Edit", h.Edit)
+	if h.edited != nil && reflect.DeepEqual(h.edited.owner, h.full.owner) {
+		return errors.New("Scenario.Edit changes nothing in the owner")
 	}
-	return h, err
+	if h.Index != nil {
+		h.call("Index", func() error { return h.Index(ctx, h.reads) })
+	}
+	return nil
+}
+
+// withDefaults returns a server that runs Scenario.Default on each write, and has run it on the objects of plain.
+func (h *harness) withDefaults(plain *fakeserver.Server) *fakeserver.Server {
+	setDefaults := func(obj client.Object) {
+		h.call("Default", func() error { h.Default(obj); return nil })
+	}
+	var objs []client.Object
+	for _, u := range plain.Sorted() {
+		obj, err := h.typed(u)
+		h.abort(err)
+		setDefaults(obj)
+		objs = append(objs, obj)
+	}
+	cluster := fakeserver.New(h.Scheme, objs...)
+	cluster.SetDefault(setDefaults)
+	return cluster
+}
+
+// typed returns a copy of u, in its Go type if the Scheme has one.
+func (h *harness) typed(u *unstructured.Unstructured) (client.Object, error) {
+	empty, _ := h.Scheme.New(u.GroupVersionKind())
+	obj, ok := empty.(client.Object)
+	if !ok {
+		return u.DeepCopy(), nil
+	}
+	return obj, fakeserver.Recode(u, obj)
+}
+
+// call runs one of the Scenario's functions. Its error or panic is no fault of the reconciler's, and ends the run.
+func (h *harness) call(field string, f func() error) {
+	defer func() {
+		if value := recover(); value != nil {
+			h.abort(fmt.Errorf("Scenario.%s panicked: %v%s", field, value, panicSite()))
+		}
+	}()
+	if err := f(); err != nil {
+		h.abort(fmt.Errorf("Scenario.%s: %w", field, err))
+	}
 }
 
 // addSpareNamespace copies the owner's namespace and all that is in it, which a namesake of the owner needs.
@@ -104,25 +155,30 @@ func (h *harness) addSpareNamespace() {
 	}
 }
 
-func (h *harness) addShrunk() error {
-	edited := h.Owner.DeepCopyObject().(client.Object)
-	h.Shrink(edited)
-	owner, err := h.blank.Kinds.Encode(edited)
-	if err != nil {
-		return err
+// newVariant returns the owner as one of the Scenario's functions leaves it, or nil if there is no such function.
+func (h *harness) newVariant(field string, edit func(client.Object)) (v *variant) {
+	if edit == nil {
+		return nil
 	}
-	if h.blank.Kinds.KeyFor(owner) != h.ownerKey {
-		return errors.New("Scenario.Shrink changed the owner's name or namespace")
-	}
-	h.shrunk = &variant{owner: manifest(owner)}
-	return errors.Join(h.shrunk.setEdit(h.full), h.full.setEdit(h.shrunk))
+	h.call(field, func() error {
+		edited := h.Owner.DeepCopyObject().(client.Object)
+		edit(edited)
+		owner, err := h.blank.Kinds.Encode(edited)
+		if err != nil {
+			return err
+		}
+		if h.blank.Kinds.KeyFor(owner) != h.ownerKey {
+			return errors.New("it changed the owner's name or namespace")
+		}
+		v = &variant{owner: manifest(owner)}
+		return nil
+	})
+	return v
 }
 
-// setEdit makes the edit a patch, so that it keeps what the reconciler has put on the owner.
-func (v *variant) setEdit(from *variant) error {
-	data, err := client.MergeFrom(from.owner).Data(v.owner)
-	v.edit = client.RawPatch(types.MergePatchType, data)
-	return err
+// variants returns those that the Scenario has, the owner as given first.
+func (h *harness) variants() []*variant {
+	return slices.DeleteFunc([]*variant{h.full, h.shrunk, h.edited}, func(v *variant) bool { return v == nil })
 }
 
 // passes reports whether the hazard is tried and has not failed so far. Trials of other hazards build only on such a
@@ -132,7 +188,7 @@ func (h *harness) passes(hazard Hazard) bool {
 }
 
 func (h *harness) tries(hazard Hazard) bool {
-	if hazard == UnwantedChild && h.shrunk == nil {
+	if hazard == UnwantedChild && h.shrunk == nil || hazard == EditedOwner && h.edited == nil {
 		return false
 	}
 	return h.aborted == nil && !slices.Contains(h.Skip, hazard)

@@ -3,6 +3,7 @@ package hazards
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,21 +16,48 @@ type learned struct {
 	runs     int
 	named    sets.Set[fakeserver.Key] // children whose name is the same in every run
 	touched  sets.Set[fakeserver.Key] // those of Scenario.Objects that the reconciler changes
-	volatile sets.Set[place]          // fields that differ between clean runs
-	steady   sets.Set[place]          // fields that further clean runs have shown not to
+	volatile places                   // fields that differ between clean runs
+	steady   places                   // fields that further clean runs have shown not to
+	repeats  int                      // the most Jobs or Pods that a clean run makes for the same work
+
+	historic places         // fields whose value depends on what the owner was before an edit
+	rigid    sets.Set[slot] // children in which an edit changes an immutable field
 }
 
 // A slot is a child's key, without the name if that is generated. So one slot can hold several children.
 type slot fakeserver.Key
 
-// A place is one field of a child.
-type place struct {
-	slot slot
-	path string
-}
-
 // A family is an owner's children.
 type family map[slot][]*unstructured.Unstructured
+
+// A result is a settled state.
+type result struct {
+	fakeserver.State
+	children  []*unstructured.Unstructured
+	transient []*unstructured.Unstructured // children that have come and gone, such as a migration's Job, as created
+}
+
+func (t *trial) result() result {
+	r := result{State: t.now, children: t.children()}
+	seen := sets.KeySet(t.now.Objects)
+	for _, m := range t.history {
+		if m.actor == byReconciler && m.Before == nil && !seen.Has(m.Key) {
+			r.transient = append(r.transient, m.After)
+			seen.Insert(m.Key)
+		}
+	}
+	return r
+}
+
+func (r result) keys() sets.Set[fakeserver.Key] {
+	keys := sets.New[fakeserver.Key]()
+	for _, u := range slices.Concat(r.children, r.transient) {
+		keys.Insert(fakeserver.KeyOf(u))
+	}
+	return keys
+}
+
+func (v *variant) clean() result { return v.runs[0] }
 
 func (h *harness) slotOf(key fakeserver.Key) slot {
 	if !h.named.Has(key) {
@@ -47,108 +75,88 @@ func (h *harness) familyOf(children []*unstructured.Unstructured) family {
 	return f
 }
 
-// created returns the objects in s that are not from the Scenario, in order.
-func (h *harness) created(s fakeserver.State) []*unstructured.Unstructured {
-	var objs []*unstructured.Unstructured
-	for _, u := range s.Sorted() {
-		if key := fakeserver.KeyOf(u); key != h.ownerKey && h.blank.Objects[key] == nil && !isEvent(key) {
-			objs = append(objs, u)
-		}
-	}
-	return objs
-}
-
-func isEvent(key fakeserver.Key) bool {
-	if key.Kind.Kind != "Event" {
-		return false
-	}
-	return key.Kind.Group == "" || key.Kind.Group == "events.k8s.io"
-}
-
 // learn makes the clean runs, and reports whether the hazards can be tried.
 func (h *harness) learn(ctx context.Context) bool {
 	h.learned = learned{
-		named: sets.New[fakeserver.Key](), touched: sets.New[fakeserver.Key](), volatile: sets.New[place](), steady: sets.New[place](),
+		named: sets.New[fakeserver.Key](), touched: sets.New[fakeserver.Key](), steady: places{}, historic: places{}, rigid: sets.New[slot](),
 	}
-	if !h.learnVariant(ctx, h.full) {
-		return false
+	for _, v := range h.variants() {
+		if !h.cleanRun(ctx, v) || !h.cleanRun(ctx, v) {
+			return false
+		}
+		h.named = h.named.Union(v.runs[0].keys().Intersection(v.runs[1].keys()))
 	}
-	if len(h.full.children) == 0 {
-		h.aborted = errors.New("the reconciler created no child in the clean run, so no hazard can show anything")
-		return false
+	h.compareRuns()
+	switch {
+	case len(h.full.clean().keys()) == 0:
+		h.abort(errors.New("the reconciler created no child in the clean run, so no hazard can show anything; " +
+			"does it need more in Scenario.Objects, or wait for what Scenario.Advance could do?"))
+	case h.shrunk != nil && !h.shrinks():
+		h.abort(errors.New("the reconciler wants every child after Scenario.Shrink too, so pruning can't be tested; " +
+			"give an edit that only changes content as Scenario.Edit"))
+	default:
+		h.learnEdits(ctx)
 	}
-	if h.shrunk == nil {
-		return true
-	}
-	if !h.learnVariant(ctx, h.shrunk) {
-		return false
-	}
+	return h.aborted == nil
+}
+
+func (h *harness) shrinks() bool {
 	for s, children := range h.full.children {
 		if len(h.shrunk.children[s]) < len(children) {
 			return true
 		}
 	}
-	h.aborted = errors.New("the reconciler wants every child after Scenario.Shrink too, so pruning can't be tested")
 	return false
 }
 
-func (h *harness) learnVariant(ctx context.Context, v *variant) bool {
-	first, second := h.cleanRun(ctx, v), h.cleanRun(ctx, v)
-	if !first.ok() || !second.ok() {
-		return false
-	}
-	for _, u := range h.created(first.now) {
-		if key := fakeserver.KeyOf(u); second.now.Objects[key] != nil {
-			h.named.Insert(key)
-		}
-	}
-	for _, m := range first.history {
-		if h.blank.Objects[m.Key] != nil {
-			h.touched.Insert(m.Key, fakeserver.Key{Kind: m.Key.Kind, Namespace: spareNamespace, Name: m.Key.Name})
-		}
-	}
-	if v == h.full {
-		h.maxChanges = 100 + 20*len(first.history)
-	}
-	v.settled, v.children = first.now, h.familyOf(h.created(first.now))
-	h.learnVolatile(v, second.now)
-	return true
-}
-
-// cleanRun creates the owner and lets the reconciler settle. Runs differ in their UIDs, resourceVersions and generated
-// names, and in the owner's generation, so that content made from those is found to be volatile.
-func (h *harness) cleanRun(ctx context.Context, v *variant) *trial {
+// cleanRun creates the owner, lets the reconciler settle, and adds the result to v's runs. Runs differ in their UIDs,
+// resourceVersions and generated names, and in the owner's generation, so that content made from those is found to be
+// volatile.
+func (h *harness) cleanRun(ctx context.Context, v *variant) bool {
 	h.runs++
 	start := h.blank
 	start.Version += 1001 * h.runs
 	t := h.newTrial(ctx, start, noHazard, "the owner is created")
 	t.clean = true
-	switch {
-	case h.shrunk == nil || h.runs%2 == 1:
-		t.createOwner(v)
-	case v == h.full:
-		t.createOwner(h.shrunk)
-		t.editOwner(v)
-	default:
-		t.createOwner(h.full)
-		t.editOwner(v)
+	others := slices.DeleteFunc(h.variants(), func(other *variant) bool { return other == v })
+	if len(others) == 0 || h.runs%2 == 1 {
+		t.create(v.owner)
+	} else {
+		t.create(others[0].owner)
+		t.edit(h.ownerKey, others[0], v)
 	}
-	t.want = nil
 	t.settle()
 	t.checkSettled()
-	return t
+	if !t.ok() {
+		return false
+	}
+	for _, m := range t.history {
+		if h.blank.Objects[m.Key] != nil && m.actor != byAdvance {
+			h.touched.Insert(m.Key, fakeserver.Key{Kind: m.Key.Kind, Namespace: spareNamespace, Name: m.Key.Name})
+		}
+	}
+	if h.runs == 1 {
+		h.maxChanges = 100 + 20*len(t.history)
+	}
+	v.runs = append(v.runs, t.result())
+	return true
 }
 
-// learnVolatile compares the end of a further clean run with the first.
-func (h *harness) learnVolatile(v *variant, end fakeserver.State) {
-	for s, children := range h.familyOf(h.created(end)) {
-		for i, first := range v.children[s][:min(len(children), len(v.children[s]))] {
-			for _, d := range differences(content(children[i], end), content(first, v.settled)) {
-				if d.got == nil || d.want == nil {
-					d.path = d.parent // the key itself varies
+// compareRuns sorts each variant's children into slots, and finds the fields in which its clean runs differ.
+func (h *harness) compareRuns() {
+	volatile := places{}
+	h.volatile = nil // so that closest hides no difference
+	for _, v := range h.variants() {
+		v.children = h.familyOf(v.clean().children)
+		for _, run := range v.runs[1:] {
+			for _, u := range run.children {
+				s := h.slotOf(fakeserver.KeyOf(u))
+				_, found := h.closest(u, run.State, v.children[s], v.clean().State)
+				for _, d := range found {
+					volatile.add(s, d)
 				}
-				h.volatile.Insert(place{s, d.path})
 			}
 		}
 	}
+	h.volatile = volatile
 }

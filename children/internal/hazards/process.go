@@ -1,6 +1,7 @@
 package hazards
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type process struct {
 	// mu is held for each request, and guards the trial during a pass: a reconciler may start goroutines.
 	mu      sync.Mutex
 	running bool // requests are refused otherwise
+	started bool // Scenario.New has returned a reconciler
 	cancel  context.CancelFunc
 	gets    map[fakeserver.Key]int // from a stale cache, in this pass
 }
@@ -48,6 +50,7 @@ func (t *trial) pass(owner fakeserver.Key) (reconcile.Result, error) {
 	defer cancel()
 	p.mu.Lock()
 	p.running, p.cancel, p.gets = true, cancel, map[fakeserver.Key]int{}
+	t.raced = false
 	p.mu.Unlock()
 
 	done := make(chan outcome, 1)
@@ -64,43 +67,67 @@ func (t *trial) pass(owner fakeserver.Key) (reconcile.Result, error) {
 	p.running = false
 	switch {
 	case t.ctx.Err() != nil:
-		t.aborted = context.Cause(t.ctx)
+		t.abort(context.Cause(t.ctx))
+	case !p.started && limit.Err() != nil:
+		t.abort(fmt.Errorf("Scenario.New did not return in %s", t.passTimeout))
 	case limit.Err() != nil:
-		t.fail(hangs, owner, "it was given "+t.passTimeout.String())
-		t.aborted = errors.New("no further hazard was tried, since the reconciler may still be running")
-	case o.panicked != "" && !stopped:
-		t.fail(panics, owner, o.panicked)
+		t.fail(hangs, waits, owner, "it was given "+t.passTimeout.String())
+		t.abort(errors.New("no further hazard was tried, since the reconciler may still be running"))
+	case stopped:
+	case !p.started && o.panicked != "":
+		t.abort(fmt.Errorf("Scenario.New panicked: %s\nIt is called for each trial, so it can't register anything globally, such as metrics", o.panicked))
+	case !p.started:
+		t.abort(errors.New("Scenario.New returned nil"))
+	case o.panicked != "":
+		t.fail(panics, crashes, owner, o.panicked)
 	}
 	return o.result, o.err
 }
 
 func (p *process) reconcile(ctx context.Context, owner types.NamespacedName, done chan<- outcome) {
-	o := outcome{panicked: "runtime.Goexit, as by t.Fatal"} // unless Reconcile returns
+	var o *outcome
 	defer func() {
-		if value := recover(); value != nil {
-			o.panicked = fmt.Sprintf("%v%s", value, panicSite())
+		if o == nil {
+			o = &outcome{panicked: fmt.Sprint(cmp.Or[any](recover(), "runtime.Goexit, as by t.Fatal")) + panicSite()}
 		}
-		done <- o
+		done <- *o
 	}()
 	if p.reconciler == nil {
 		p.reconciler = p.trial.New(p.client(true), p.client(false))
 	}
 	if p.reconciler == nil {
-		o = outcome{err: errors.New("Scenario.New returned nil")}
+		o = &outcome{}
 		return
 	}
+	p.mu.Lock()
+	p.started = true
+	p.mu.Unlock()
 	result, err := p.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: owner})
-	o = outcome{result: result, err: err}
+	o = &outcome{result: result, err: err}
 }
 
-// panicSite returns the line that panicked. It must be called by the deferred function that recovers.
+// calledFrom separates the line that panicked from its callers.
+const calledFrom = ", called from "
+
+// panicSite returns the line that panicked, and its nearest callers. It must be called by a deferred function.
 func panicSite() string {
-	for skip := 2; ; skip++ {
-		pc, file, line, ok := runtime.Caller(skip)
-		if !ok || !strings.HasPrefix(runtime.FuncForPC(pc).Name(), "runtime.") {
-			return fmt.Sprintf(", at %s:%d", path.Base(file), line)
+	pcs := make([]uintptr, 256)
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(0, pcs)])
+	var lines []string
+	for more := true; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		pkg, _, _ := strings.Cut(path.Base(f.Function), ".")
+		switch {
+		case f.Function == "runtime.gopanic", f.Function == "runtime.Goexit":
+			lines = nil // a deferred function may have panicked again, and the first panic is the deepest
+		case strings.HasPrefix(f.Function, "internal/runtime/"), strings.HasPrefix(f.Function, "runtime."):
+		case pkg == "testing", pkg == "hazards", pkg == "childrentest":
+		default:
+			lines = append(lines, fmt.Sprintf("%s:%d", path.Base(f.File), f.Line))
 		}
 	}
+	return ", at " + strings.Join(lines[:min(len(lines), 4)], calledFrom)
 }
 
 // stop refuses the rest of the pass's requests. It expects mu to be held.

@@ -118,13 +118,13 @@ func (p *process) write(verb string, key fakeserver.Key, dryRun bool, send func(
 func (p *process) disturbedWrite(verb string, key fakeserver.Key, send func(replied bool) error) error {
 	t := p.trial
 	if t.beforeWrite != nil && t.beforeWrite(key) {
-		t.beforeWrite = nil
+		t.beforeWrite, t.raced = nil, true
 	}
 	cut := t.interruption.hits(key, len(t.history))
 	err := t.do(entry{actor: byReconciler, verb: verb, Change: fakeserver.Change{Key: key}}, func() error { return send(!cut) })
 	switch {
 	case len(t.history) > t.maxChanges:
-		t.fail(neverSettles, t.history[len(t.history)-1].Key, "")
+		t.checkProgress()
 		p.stop()
 	case cut && err == nil:
 		return p.interrupt()

@@ -2,166 +2,208 @@ package hazards
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/kinship/kinship/children/internal/fakeserver"
 )
 
-// A problem is a check that failed. It reads on from an object's name.
-type problem string
+// A problem is a check that failed. The worst come first.
+type problem int
 
 const (
-	theirsChanged problem = "is somebody else's, and was changed"
-	theirsDeleted problem = "is somebody else's, and was deleted"
-	marksLost     problem = "lost another controller's marks"
-	wantedDeleted problem = "is wanted, and was deleted"
-	orphanDeleted problem = "is orphaned, and was deleted"
-	leaked        problem = "is not wanted, and is never deleted"
-	stuck         problem = "stays terminating"
-	missing       problem = "is wanted, and is never created"
-	differs       problem = "does not end as in the clean run"
-	writesIdle    problem = "is written although all is settled"
-	neverSettles  problem = "is written again and again, so the reconciler never settles"
-	keepsFailing  problem = "gets an error on every pass"
-	panics        problem = "makes the reconciler panic"
-	hangs         problem = "has a pass that does not return"
+	theirsDeleted problem = iota
+	theirsChanged
+	retainedDeleted
+	wantedDeleted
+	orphanDeleted
+	marksLost
+	ownerRevived
+	ranAgain
+
+	leaked
+	stuck
+	recreated
+
+	panics
+	hangs
+	keepsFailing
+	missing
+	differs
+
+	neverSettles
+	writesIdle
 )
 
-// ownAdvice is for the problems that no hazard's advice covers.
-var ownAdvice = map[problem]string{
-	neverSettles: "Write only when an object differs from what is wanted, and keep counters and the time out of it.",
-	panics:       "Return an error instead.",
-	hangs:        "Don't wait inside Reconcile: return, and ask for a requeue.",
+// problemTexts read on from an object's name.
+var problemTexts = [...]string{
+	theirsDeleted:   "is somebody else's, and was deleted",
+	theirsChanged:   "is somebody else's, and was changed",
+	retainedDeleted: "must be retained, and was deleted",
+	wantedDeleted:   "is wanted, and was deleted",
+	orphanDeleted:   "is orphaned, and was deleted",
+	marksLost:       "lost another controller's marks",
+	ownerRevived:    "is the owner, and was created again after it had gone",
+	ranAgain:        "had succeeded, and was run again",
+	leaked:          "is not wanted, and is never deleted",
+	stuck:           "stays terminating",
+	recreated:       "is created again each time it is deleted, while the owner is terminating",
+	panics:          "makes the reconciler panic",
+	hangs:           "has a pass that does not return",
+	keepsFailing:    "gets an error on every pass",
+	missing:         "is wanted, and is never created",
+	differs:         "does not end as in the clean run",
+	neverSettles:    "is written again and again, so the reconciler never settles",
+	writesIdle:      "is written although all is settled",
+}
+
+// heading returns the part of the summary that p belongs in.
+func (p problem) heading() string {
+	switch {
+	case p < leaked:
+		return "Damage and loss"
+	case p < panics:
+		return "Leaks and stuck deletions"
+	case p < neverSettles:
+		return "Unfinished work"
+	}
+	return "Needless writes"
 }
 
 // A fault is a problem with one object in one trial.
 type fault struct {
 	hazard  Hazard
 	problem problem
+	cause   *cause
 	object  fakeserver.Key
 	detail  string
 	when    string
 	log     []entry
 }
 
-func (t *trial) fail(p problem, object fakeserver.Key, detail string) {
+func (t *trial) fail(p problem, c *cause, object fakeserver.Key, detail string) {
 	t.failed = true
-	t.faults = append(t.faults, fault{t.hazard, p, object, detail, t.when, slices.Clip(t.log)})
+	t.faults = append(t.faults, fault{t.hazard, p, c, object, detail, t.when, slices.Clip(t.log)})
 }
 
-// report returns an error for each hazard and problem. It shows the trial with the fewest writes, and names the
-// objects of the others.
-func (h *harness) report() []error {
-	slices.SortStableFunc(h.faults, func(a, b fault) int {
-		return cmp.Or(cmp.Compare(a.hazard, b.hazard), cmp.Compare(a.problem, b.problem), cmp.Compare(len(a.log), len(b.log)))
-	})
-	var errs []error
-	for rest := h.faults; len(rest) > 0; {
-		first := rest[0]
-		var others []string
-		for ; len(rest) > 0 && rest[0].hazard == first.hazard && rest[0].problem == first.problem; rest = rest[1:] {
-			if rest[0].object != first.object {
-				others = append(others, rest[0].object.String())
-			}
-		}
-		slices.Sort(others)
-		errs = append(errs, errors.New(first.describe(slices.Compact(others))))
-	}
-	return errs
-}
-
-// shownWrites is how many of a trial's last writes a failure lists.
-const shownWrites = 30
-
-func (f fault) describe(others []string) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %s %s", f.hazard, f.object.String(), f.problem)
+func (f fault) String() string {
+	text := f.object.String() + " " + problemTexts[f.problem]
 	if f.detail != "" {
-		fmt.Fprintf(&b, ": %s", strings.ReplaceAll(f.detail, "\n", "; "))
+		text += ": " + strings.ReplaceAll(f.detail, "\n", "; ")
 	}
-	if len(others) > 0 {
-		fmt.Fprintf(&b, "\n  likewise: %s", strings.Join(others, ", "))
-	}
-	fmt.Fprintf(&b, "\n  when: %s\n  writes:", f.when)
-	hidden := max(0, len(f.log)-shownWrites)
-	if hidden > 0 {
-		fmt.Fprintf(&b, "\n    (%d earlier lines)", hidden)
-	}
-	for _, e := range f.log[hidden:] {
-		fmt.Fprintf(&b, "\n    %s", e)
-	}
-	todo := strings.TrimSpace(ownAdvice[f.problem] + " " + advice[f.hazard])
-	fmt.Fprintf(&b, "\n  what to do: %s", strings.ReplaceAll(todo, ". ", ".\n    "))
-	return b.String()
+	return text
 }
 
-// An entry is a line of a trial's log: a write or a note.
-type entry struct {
-	actor             actor
-	verb              string
-	fakeserver.Change // only a key if nothing changed
-	err               error
-	note              string
-}
+// A finding is the faults that have one cause. The first is the worst, from the trial with the fewest writes.
+type finding []fault
 
-func (t *trial) note(text string) { t.log = append(t.log, entry{note: text}) }
-
-func (e entry) String() string {
-	if e.note != "" {
-		return "(" + e.note + ")"
-	}
-	line := fmt.Sprintf("%s: %s %s", e.actor, cmp.Or(e.verb, verbOf(e.Change)), e.Key.String())
-	switch {
-	case e.err != nil:
-		return fmt.Sprintf("%s: refused (%s)", line, cmp.Or(string(apierrors.ReasonForError(e.err)), e.err.Error()))
-	case e.Before == nil && e.After == nil:
-		return line + ": no change"
-	case e.Before == nil:
-		return line
-	case e.After == nil && e.Deletes():
-		return line
-	case e.After == nil:
-		return line + ": now gone"
-	case e.Deletes():
-		return line + ": now terminating"
-	}
-	var paths []string
-	for _, d := range differences(manifest(e.After).Object, manifest(e.Before).Object) {
-		paths = append(paths, d.path)
-	}
-	if len(paths) > 4 {
-		paths = append(paths[:3], "and more")
-	}
-	return strings.TrimSuffix(line+": "+strings.Join(paths, ", "), ": ")
-}
-
-func verbOf(c fakeserver.Change) string {
-	switch {
-	case c.Before == nil:
-		return "create"
-	case c.Deletes():
-		return "delete"
-	}
-	return "update"
-}
-
-func (m moment) summary() string {
-	return entry{actor: m.actor, Change: m.Change}.String()
-}
-
-func (d difference) String() string {
-	show := func(value any) string {
-		if value == nil {
-			return "absent"
+// findings returns the worst first.
+func findings(faults []fault) (all []finding) {
+	slices.SortStableFunc(faults, func(a, b fault) int {
+		return cmp.Or(cmp.Compare(a.problem, b.problem), cmp.Compare(len(a.log), len(b.log)))
+	})
+	for _, f := range faults {
+		// A copy has the labels too, so it shows nothing new where they are enough.
+		if f.cause == trustsCopy && slices.ContainsFunc(faults, func(o fault) bool { return o.cause == trustsLabels && o.object.Kind == f.object.Kind }) {
+			f.cause = trustsLabels
 		}
-		data, _ := json.Marshal(value) // it was decoded from JSON
-		return fmt.Sprintf("%.200s", data)
+		i := slices.IndexFunc(all, func(known finding) bool { return known[0].cause == f.cause && known[0].site() == f.site() })
+		if i < 0 {
+			i, all = len(all), append(all, nil)
+		}
+		all[i] = append(all[i], f)
 	}
-	return fmt.Sprintf("%s is %s, and was %s", d.path, show(d.got), show(d.want))
+	return all
+}
+
+// site tells one panic from another.
+func (f fault) site() string {
+	if f.problem != panics {
+		return ""
+	}
+	own, _, _ := strings.Cut(f.detail, calledFrom)
+	return own[strings.LastIndex(own, " ")+1:]
+}
+
+// report returns a summary, and then a paragraph for each cause. It is nil if there are no faults.
+func report(owner fakeserver.Key, faults []fault) error {
+	all := findings(faults)
+	if len(all) == 0 {
+		return nil
+	}
+	var b strings.Builder
+	count := "a fault"
+	if len(all) > 1 {
+		count = fmt.Sprintf("%d faults", len(all))
+	}
+	fmt.Fprintf(&b, "The reconciler has %s. Its owner is %s, and its children are the objects that it creates.\n", count, owner)
+	if i := slices.IndexFunc(faults, func(f fault) bool { return f.hazard != noHazard }); i >= 0 {
+		fmt.Fprintf(&b, "Names such as %s are hazards: see childrentest.Hazard. To accept one, list it in Scenario.Skip.\n", faults[i].hazard)
+	} else {
+		b.WriteString("It fails in the clean run, in which nothing goes wrong. Mend that first, so that the hazards can be tried.\n")
+	}
+	if len(all) > 1 {
+		summarize(&b, all)
+	}
+	for i, f := range all {
+		fmt.Fprintf(&b, "\n%d. %s\n", i+1, f[0].cause.title)
+		f.describe(&b)
+	}
+	return errors.New(strings.TrimSuffix(b.String(), "\n"))
+}
+
+func summarize(b *strings.Builder, all []finding) {
+	b.WriteString("\n")
+	for i, f := range all {
+		if heading := f[0].problem.heading(); i == 0 || heading != all[i-1][0].problem.heading() {
+			b.WriteString(heading + "\n")
+		}
+		fmt.Fprintf(b, "%3d. %s (%s)\n", i+1, f[0].cause.title, list(f.hazards(), 3))
+	}
+}
+
+// hazards returns those that showed the finding, that of its first fault first.
+func (f finding) hazards() (hazards []string) {
+	for _, fault := range f {
+		if !slices.Contains(hazards, string(fault.hazard)) {
+			hazards = append(hazards, string(fault.hazard))
+		}
+	}
+	slices.Sort(hazards[1:])
+	return hazards
+}
+
+func (f finding) describe(b *strings.Builder) {
+	first := f[0]
+	fmt.Fprintf(b, "%s: %s\n", first.hazard, first)
+	var others []string
+	for _, fault := range f {
+		if fault.problem == first.problem && fault.object != first.object {
+			others = append(others, fault.object.String())
+		}
+	}
+	if slices.Sort(others); len(others) > 0 {
+		fmt.Fprintf(b, "  likewise: %s\n", list(slices.Compact(others), 3))
+	}
+	for _, fault := range slices.CompactFunc(slices.Clone(f), func(a, b fault) bool { return a.problem == b.problem })[1:] {
+		fmt.Fprintf(b, "  also: %s\n", fault)
+	}
+	if hazards := f.hazards(); len(hazards) > 1 {
+		fmt.Fprintf(b, "  shown by: %s\n", strings.Join(hazards, ", "))
+	}
+	fmt.Fprintf(b, "  when: %s\n  writes:\n", first.when)
+	for _, line := range render(first.log) {
+		fmt.Fprintf(b, "    %s\n", line)
+	}
+	fmt.Fprintf(b, "  what to do: %s\n", strings.ReplaceAll(first.cause.advice, ". ", ".\n    "))
+}
+
+// list joins the first few items.
+func list(items []string, limit int) string {
+	if len(items) > limit+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
+	}
+	return strings.Join(items, ", ")
 }

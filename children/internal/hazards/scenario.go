@@ -21,29 +21,28 @@ type Scenario struct {
 	Shrink  func(owner client.Object)
 	New     func(cached client.Client, live client.Reader) reconcile.Reconciler
 	Skip    []Hazard
+
+	Index    func(context.Context, client.FieldIndexer) error
+	Default  func(obj client.Object)
+	Advance  func(context.Context, client.Client) error
+	Edit     func(owner client.Object)
+	Retained func(child client.Object) bool
 }
 
 // Test is childrentest.TestReconciler. A pass that takes passTimeout has failed.
 func Test(ctx context.Context, s Scenario, passTimeout time.Duration) error {
-	h, err := newHarness(s, passTimeout)
-	if err != nil {
-		return fmt.Errorf("childrentest: %w", err)
-	}
-	return h.test(ctx)
-}
-
-func (h *harness) test(ctx context.Context) error {
-	if h.learn(ctx) {
+	h := &harness{Scenario: s, passTimeout: passTimeout, maxChanges: 1000}
+	h.abort(h.setUp(ctx))
+	if h.aborted == nil && h.learn(ctx) {
 		for _, s := range h.stories() {
 			h.try(ctx, s)
 		}
 	}
-	errs := h.report()
-	if h.aborted == nil && len(errs) == 0 && !h.tried {
-		h.aborted = errors.New("Scenario.Skip leaves no hazard to try")
+	if len(h.faults) == 0 && !h.tried {
+		h.abort(errors.New("Scenario.Skip leaves no hazard to try"))
 	}
 	if h.aborted != nil {
-		errs = append(errs, fmt.Errorf("childrentest: %w", h.aborted))
+		h.aborted = fmt.Errorf("childrentest: %w", h.aborted)
 	}
-	return errors.Join(errs...)
+	return errors.Join(report(h.ownerKey, h.faults), h.aborted)
 }

@@ -1,7 +1,11 @@
 package hazards
 
 import (
+	"errors"
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
 )
@@ -45,8 +49,53 @@ func (t *trial) round() (retry bool) {
 		result, err := t.pass(owner)
 		t.errs[owner] = err
 		retry = retry || err != nil || !result.IsZero()
+		t.advance()
+		t.checkProgress()
 	}
 	return retry
+}
+
+// advance has the Scenario play the other controllers, and reports whether they changed anything.
+func (t *trial) advance() bool {
+	from := len(t.history)
+	if t.Advance != nil && t.ok() {
+		t.must(byAdvance, "", fakeserver.Key{}, func() error {
+			t.call("Advance", func() error { return t.Advance(t.ctx, client.WithFieldOwner(t.cluster, "other-controllers")) })
+			return nil
+		})
+	}
+	return len(t.history) > from
+}
+
+// checkProgress ends a trial that has had too many changes, and says who keeps it going.
+func (t *trial) checkProgress() {
+	if len(t.history) <= t.maxChanges || !t.ok() {
+		return
+	}
+	recent := t.history[len(t.history)/2:]
+	i := t.last(func(m moment) bool { return m.actor == byReconciler })
+	if i < len(t.history)/2 || t.advancesForEver() {
+		t.abort(errors.New("Scenario.Advance changes something each time it is called; it must write only what has yet to happen"))
+		return
+	}
+	for _, m := range slices.Backward(recent) {
+		if m.actor == byReconciler && m.Before == nil && t.ownerless(m) {
+			t.fail(recreated, createsWhileDeleting, m.Key, "")
+			return
+		}
+	}
+	t.fail(neverSettles, loops, t.history[i].Key, "")
+}
+
+// advancesForEver reports whether Scenario.Advance goes on writing with no reconciler to answer.
+func (t *trial) advancesForEver() bool {
+	alone := t.fork(t.hazard, t.when)
+	for range 50 {
+		if !alone.advance() {
+			return false
+		}
+	}
+	return true
 }
 
 func (t *trial) collectOne() (wrote bool) {

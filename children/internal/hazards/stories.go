@@ -39,30 +39,36 @@ func (h *harness) stories() []story {
 	all = append(all, story{
 		hazard: noHazard, when: "the owner is created", depth: everyWrite,
 		play: func(t *trial) { t.createOwner(h.full) },
-	}, h.markStory(h.ownerKey))
-	for _, child := range h.created(h.full.settled) {
-		all = append(all, h.childStories(child)...)
-	}
-	return all
+	}, h.markStory(h.full.clean().Objects[h.ownerKey]))
+	return append(all, h.childStories()...)
 }
 
+// settleFull repeats the clean run, so a failure in it is no hazard's.
 func (t *trial) settleFull() {
+	hazard, when := t.hazard, t.when
+	t.hazard, t.when = noHazard, "the owner is created"
 	t.createOwner(t.full)
 	t.finish()
+	t.hazard, t.when = hazard, when
 	t.log = []entry{{note: "the owner exists, and the reconciler has settled"}}
 }
 
 func (t *trial) settleShrunk() {
 	t.settleFull()
-	t.editOwner(t.shrunk)
+	t.editOwner(t.full, t.shrunk)
 	t.finish()
 }
 
 // windDown edits and then deletes the owner, which is when a reconciler deletes things.
 func (t *trial) windDown() {
 	t.finish()
+	if t.ok() && t.passes(EditedOwner) {
+		aside := t.fork(t.hazard, t.when+"; then the owner is changed by Edit")
+		aside.editOwner(t.full, t.edited)
+		aside.finish()
+	}
 	if t.passes(UnwantedChild) {
-		t.editOwner(t.shrunk)
+		t.editOwner(t.full, t.shrunk)
 		t.finish()
 	}
 	if t.passes(BackgroundDelete) {
@@ -73,17 +79,20 @@ func (t *trial) windDown() {
 func (h *harness) editStories() []story {
 	return []story{{
 		hazard: UnwantedChild, when: "the owner is edited by Shrink", setUp: (*trial).settleFull, depth: everyWrite,
-		play: func(t *trial) { t.editOwner(h.shrunk) },
+		play: func(t *trial) { t.editOwner(h.full, h.shrunk) },
 	}, {
 		hazard: UnwantedChild, when: "the edit by Shrink is undone", setUp: (*trial).settleShrunk, depth: everyWrite,
 		needs: []Hazard{UnwantedChild},
-		play:  func(t *trial) { t.editOwner(h.full) },
+		play:  func(t *trial) { t.editOwner(h.shrunk, h.full) },
+	}, {
+		hazard: EditedOwner, when: "the owner is changed by Edit", setUp: (*trial).settleFull, depth: everyWrite,
+		play: func(t *trial) { t.editOwner(h.full, h.edited) },
 	}}
 }
 
 func (h *harness) deleteStories() []story {
-	owner := h.full.settled.Objects[h.ownerKey].GetUID()
-	hasRef := slices.ContainsFunc(h.created(h.full.settled), func(u *unstructured.Unstructured) bool { return refersTo(u, owner) })
+	owner := h.full.clean().Objects[h.ownerKey].GetUID()
+	hasRef := slices.ContainsFunc(h.full.clean().children, func(u *unstructured.Unstructured) bool { return refersTo(u, owner) })
 	deletion := func(hazard Hazard, policy metav1.DeletionPropagation, when string, d depth) story {
 		return story{hazard: hazard, when: when, setUp: (*trial).settleFull, depth: d, play: func(t *trial) { t.deleteOwner(policy) }}
 	}
@@ -158,7 +167,7 @@ func (t *trial) recreateOwner(v *variant) {
 }
 
 func (t *trial) restoreChildren() {
-	for _, child := range t.created(t.full.settled) {
+	for _, child := range t.full.clean().children {
 		u := child.DeepCopy()
 		u.SetOwnerReferences(nil)
 		t.create(u)
@@ -169,13 +178,13 @@ func (t *trial) restoreChildren() {
 
 func (t *trial) restoreOwner() {
 	t.settle()
-	t.create(t.full.settled.Objects[t.ownerKey])
+	t.create(t.full.clean().Objects[t.ownerKey])
 }
 
 func (h *harness) idleStories() []story {
 	resync := func(t *trial) {
 		for _, e := range t.writesOf(t.drain) {
-			t.fail(writesIdle, e.Key, "")
+			t.fail(writesIdle, alwaysWrites, e.Key, "")
 		}
 	}
 	restart := func(t *trial) {
@@ -183,7 +192,7 @@ func (h *harness) idleStories() []story {
 		t.restart()
 		for _, e := range t.writesOf(t.drain) {
 			if !slices.ContainsFunc(anyway, func(a entry) bool { return a.Key == e.Key && a.verb == e.verb }) {
-				t.fail(writesIdle, e.Key, "")
+				t.fail(writesIdle, writesFromMemory, e.Key, "")
 			}
 		}
 	}

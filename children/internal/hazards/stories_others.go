@@ -10,78 +10,140 @@ import (
 
 // This file has the stories about other people's objects.
 
-// childStories returns the stories about one child of the clean run.
-func (h *harness) childStories(child *unstructured.Unstructured) []story {
-	key := fakeserver.KeyOf(child)
-	all := []story{h.copyStory(key, fakeserver.Key{Kind: key.Kind, Namespace: key.Namespace, Name: "users-copy"})}
-	if key.Namespace != "" && key.Namespace != spareNamespace {
-		all = append(all, h.copyStory(key, fakeserver.Key{Kind: key.Kind, Namespace: spareNamespace, Name: key.Name}))
+// childStories returns the stories about the children of the clean run. Of those with generated names, one stands for
+// all that have its content.
+func (h *harness) childStories() (all []story) {
+	clean, seen := h.full.clean(), family{}
+	for _, child := range clean.children {
+		key := fakeserver.KeyOf(child)
+		s := h.slotOf(key)
+		if like, differences := h.closest(child, clean.State, seen[s], clean.State); like != nil && len(differences) == 0 {
+			continue
+		}
+		seen[s] = append(seen[s], child)
+		all = append(all, h.copyStory(child, fakeserver.Key{Kind: key.Kind, Namespace: key.Namespace, Name: "users-copy"}))
+		if key.Namespace != "" && key.Namespace != spareNamespace {
+			all = append(all, h.copyStory(child, fakeserver.Key{Kind: key.Kind, Namespace: spareNamespace, Name: key.Name}))
+		}
+		all = append(append(all, h.markStory(child)), h.impostorStories(child)...)
 	}
-	all = append(all, h.markStory(key))
-	if h.named.Has(key) {
-		all = append(all, h.takenNameStories(child)...)
+	for _, child := range clean.transient {
+		all = append(all, h.impostorStories(child)...)
 	}
 	return all
 }
 
-// counterpart returns the child of this trial that stands for a child of the clean run.
-func (t *trial) counterpart(key fakeserver.Key) *unstructured.Unstructured {
+// impostorStories returns those in which a user's object has a child's labels or its name.
+func (h *harness) impostorStories(child *unstructured.Unstructured) (all []story) {
+	theirs := h.usersObject(child, false)
+	if len(child.GetLabels()) > 0 {
+		all = append(all, h.bystanderStory(theirs, child))
+	}
+	key := fakeserver.KeyOf(child)
+	if !h.named.Has(key) {
+		return all
+	}
+	all = append(all, h.takenFirstStory(theirs), h.takenMeanwhileStory(theirs))
+	if stubborn := h.usersObject(child, true); fakeserver.ImmutableDiffers(stubborn, child) {
+		all = append(all, h.takenFirstStory(stubborn))
+	}
+	if h.full.clean().Objects[key] != nil {
+		all = append(all, h.takenFromChildStories(theirs)...)
+	}
+	return all
+}
+
+// counterpart returns the object of this trial that stands for the owner or a child of the clean run.
+func (t *trial) counterpart(clean *unstructured.Unstructured) *unstructured.Unstructured {
+	key := fakeserver.KeyOf(clean)
 	if key == t.ownerKey {
 		return t.now.Objects[key]
 	}
-	if children := t.familyOf(t.children())[t.slotOf(key)]; len(children) > 0 {
-		return children[0]
-	}
-	return nil
+	u, _ := t.closest(clean, t.full.clean().State, t.familyOf(t.children())[t.slotOf(key)], t.now)
+	return u
 }
 
-func (h *harness) copyStory(from, to fakeserver.Key) story {
+func (h *harness) nameOf(child *unstructured.Unstructured) string {
+	return fakeserver.Key(h.slotOf(fakeserver.KeyOf(child))).String()
+}
+
+func (h *harness) copyStory(child *unstructured.Unstructured, to fakeserver.Key) story {
 	return story{
-		hazard: CopiedChild, when: "a user copies " + fakeserver.Key(h.slotOf(from)).String() + " to " + to.String(), setUp: (*trial).settleFull,
+		hazard: CopiedChild, when: "a user copies " + h.nameOf(child) + " to " + to.String(), setUp: (*trial).settleFull,
 		play: func(t *trial) {
-			u := t.counterpart(from).DeepCopy()
+			u := t.counterpart(child).DeepCopy()
 			if u == nil || t.now.Objects[to] != nil {
 				return
 			}
 			u.SetNamespace(to.Namespace)
 			u.SetName(to.Name)
 			u.SetFinalizers(nil)
-			if to.Namespace != from.Namespace && h.ownerKey.Namespace != "" {
+			if to.Namespace != child.GetNamespace() && h.ownerKey.Namespace != "" {
 				u.SetOwnerReferences(nil) // or the collector would delete the copy at once
 			}
-			t.createTheirs(u)
+			t.createTheirs(u, trustsCopy)
+			t.confusion = trustsCopy
 			t.windDown()
 		},
 	}
 }
 
-func (h *harness) markStory(key fakeserver.Key) story {
+// bystanderStory takes the labels from the clean run. So one that holds the owner's UID, which only a copy would have,
+// names another owner.
+func (h *harness) bystanderStory(theirs, child *unstructured.Unstructured) story {
+	u := theirs.DeepCopy()
+	u.SetName("users-own")
+	u.SetLabels(child.GetLabels())
 	return story{
-		hazard: ConcurrentWrite, when: "another controller marks " + key.String(), setUp: (*trial).settleFull,
+		hazard: Bystander, when: "a user's object has the labels of " + h.nameOf(child),
 		play: func(t *trial) {
-			if u := t.counterpart(key); u != nil {
+			t.createTheirs(u, trustsLabels)
+			if ns := u.GetNamespace(); ns != "" && ns != spareNamespace {
+				elsewhere := u.DeepCopy()
+				elsewhere.SetNamespace(spareNamespace)
+				t.createTheirs(elsewhere, trustsLabels)
+			}
+			t.confusion = trustsLabels
+			t.createOwner(h.full)
+			t.windDown()
+		},
+	}
+}
+
+func (h *harness) markStory(clean *unstructured.Unstructured) story {
+	return story{
+		hazard: ConcurrentWrite, when: "another controller marks " + fakeserver.KeyOf(clean).String(), setUp: (*trial).settleFull,
+		play: func(t *trial) {
+			if u := t.counterpart(clean); u != nil {
 				t.mark(fakeserver.KeyOf(u))
 			}
 		},
 	}
 }
 
-func (h *harness) takenNameStories(child *unstructured.Unstructured) []story {
-	key := fakeserver.KeyOf(child)
-	taken := "a user's object takes the name " + key.String()
-	return []story{{
-		hazard: TakenName, when: taken + " before the first pass", depth: lagOnce,
+func takes(theirs *unstructured.Unstructured) string {
+	return "a user's object takes the name " + fakeserver.KeyOf(theirs).String()
+}
+
+func (h *harness) takenFirstStory(theirs *unstructured.Unstructured) story {
+	return story{
+		hazard: TakenName, when: takes(theirs) + " before the first pass", depth: lagOnce,
 		play: func(t *trial) {
 			t.createOwner(h.full)
-			t.takeName(child)
+			t.takeName(theirs)
 			t.windDown()
 		},
-	}, {
-		hazard: TakenName, when: taken + " just before the reconciler writes it, and is removed later",
+	}
+}
+
+func (h *harness) takenMeanwhileStory(theirs *unstructured.Unstructured) story {
+	key := fakeserver.KeyOf(theirs)
+	return story{
+		hazard: TakenName, when: takes(theirs) + " just before the reconciler writes it, and is removed later",
 		play: func(t *trial) {
 			t.beforeWrite = func(written fakeserver.Key) bool {
 				if written == key {
-					t.takeName(child)
+					t.takeName(theirs)
 				}
 				return written == key
 			}
@@ -90,32 +152,37 @@ func (h *harness) takenNameStories(child *unstructured.Unstructured) []story {
 			t.remove(byUser, key)
 			t.blocked = false
 		},
-	}, {
-		hazard: TakenName, when: "the owner is edited by Shrink, and " + taken + " from the child",
+	}
+}
+
+func (h *harness) takenFromChildStories(theirs *unstructured.Unstructured) []story {
+	return []story{{
+		hazard: TakenName, when: "the owner is edited by Shrink, and " + takes(theirs) + " from the child",
 		setUp: (*trial).settleFull, needs: []Hazard{UnwantedChild}, depth: lagOnce,
 		play: func(t *trial) {
-			t.editOwner(h.shrunk)
-			t.takeName(child)
+			t.editOwner(h.full, h.shrunk)
+			t.takeName(theirs)
 		},
 	}, {
-		hazard: TakenName, when: "the owner is deleted, and " + taken + " from the child",
+		hazard: TakenName, when: "the owner is deleted, and " + takes(theirs) + " from the child",
 		setUp: (*trial).settleFull, needs: []Hazard{BackgroundDelete}, depth: lagOnce,
 		play: func(t *trial) {
 			t.deleteOwner(background)
-			t.takeName(child)
+			t.takeName(theirs)
 		},
 	}}
 }
 
 func (h *harness) namesakeStories() []story {
 	twin := fakeserver.Key{Kind: h.ownerKey.Kind, Namespace: spareNamespace, Name: h.ownerKey.Name}
-	if h.ownerKey.Namespace == "" || h.full.settled.Objects[twin] != nil {
+	if h.ownerKey.Namespace == "" || h.full.clean().Objects[twin] != nil {
 		return nil
 	}
 	// arrive returns the children that the namesake created or joined.
 	arrive := func(t *trial) sets.Set[types.UID] {
 		before := t.now
 		t.owners, t.namesakes = append(t.owners, twin), uidsOf(t.children())
+		t.confusion = confusesOwners
 		t.create(h.ownerAt(twin))
 		t.finish()
 		written := sets.New[types.UID]()
@@ -132,7 +199,7 @@ func (h *harness) namesakeStories() []story {
 		play: func(t *trial) {
 			arrive(t)
 			if h.passes(UnwantedChild) {
-				t.edit(twin, h.shrunk)
+				t.edit(twin, h.full, h.shrunk)
 				t.finish()
 			}
 			if h.passes(BackgroundDelete) {

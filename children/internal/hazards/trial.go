@@ -33,6 +33,8 @@ type trial struct {
 	errs    map[fakeserver.Key]error
 	stirred bool // something happened that calls for another pass
 
+	confusion *cause // why it would fail, once the trial holds something that looks like a child or like the owner
+
 	expectations
 	disturbances
 }
@@ -45,6 +47,7 @@ const (
 	byReconciler actor = "reconciler"
 	byCollector  actor = "garbage collector"
 	byOther      actor = "other controller"
+	byAdvance    actor = "Scenario.Advance"
 )
 
 // A moment is a change, and the state that it was made to.
@@ -52,6 +55,7 @@ type moment struct {
 	fakeserver.Change
 	actor actor
 	state fakeserver.State
+	stale bool // the reconciler had read from a cache that was behind
 }
 
 func (h *harness) newTrial(ctx context.Context, s fakeserver.State, hazard Hazard, when string) *trial {
@@ -61,7 +65,7 @@ func (h *harness) newTrial(ctx context.Context, s fakeserver.State, hazard Hazar
 		expectations: expectations{theirs: map[types.UID]rights{}, doomed: sets.New[types.UID]()},
 	}
 	for key, u := range s.Objects {
-		t.theirs[u.GetUID()] = rights{change: h.touched.Has(key), collect: len(u.GetOwnerReferences()) > 0}
+		t.theirs[u.GetUID()] = rights{change: h.touched.Has(key), collect: len(u.GetOwnerReferences()) > 0, harm: harmsInput}
 	}
 	t.connect()
 	return t
@@ -82,7 +86,7 @@ func (t *trial) connect() {
 	t.cluster = t.now.Serve()
 	t.cluster.Observe(func(c fakeserver.Change, after fakeserver.State) {
 		if !isEvent(c.Key) {
-			t.history = append(t.history, moment{Change: c, state: t.now})
+			t.history = append(t.history, moment{Change: c, state: t.now, stale: t.misled()})
 			t.stirred = true
 		}
 		t.now = after
@@ -91,11 +95,11 @@ func (t *trial) connect() {
 
 func (t *trial) ok() bool { return !t.failed && t.aborted == nil }
 
-// do makes a write, logs it, and checks what it changed.
+// do makes a write, logs it, and checks what it changed. An entry with no verb stands for any number of writes.
 func (t *trial) do(e entry, send func() error) error {
 	from := len(t.history)
 	e.err = send()
-	if len(t.history) == from && e.actor != byCollector {
+	if len(t.history) == from && e.verb != "" {
 		t.log = append(t.log, e)
 	}
 	for i := from; i < len(t.history); i++ {
@@ -113,15 +117,43 @@ func (t *trial) must(who actor, verb string, key fakeserver.Key, send func() err
 		return
 	}
 	if err := t.do(entry{actor: who, verb: verb, Change: fakeserver.Change{Key: key}}, send); err != nil {
-		t.aborted = fmt.Errorf("%s: when %s: %s: %w", t.hazard, t.when, who, err)
+		t.abort(fmt.Errorf("the Scenario can't be played when %s: %s: %w", t.when, who, err))
 	}
 }
 
 // children returns the objects that the reconciler has created, or that were restored.
 func (t *trial) children() []*unstructured.Unstructured {
-	return slices.DeleteFunc(t.created(t.now), func(u *unstructured.Unstructured) bool {
+	return slices.DeleteFunc(t.now.Sorted(), func(u *unstructured.Unstructured) bool {
 		_, theirs := t.theirs[u.GetUID()]
-		return theirs || slices.Contains(t.owners, fakeserver.KeyOf(u))
+		key := fakeserver.KeyOf(u)
+		return theirs || isEvent(key) || slices.Contains(t.owners, key)
+	})
+}
+
+func isEvent(key fakeserver.Key) bool {
+	return key.Kind.Kind == "Event" && (key.Kind.Group == "" || key.Kind.Group == "events.k8s.io")
+}
+
+// last returns the index in the history of the latest moment that matches, or -1.
+func (t *trial) last(match func(moment) bool) int {
+	for i, m := range slices.Backward(t.history) {
+		if match(m) {
+			return i
+		}
+	}
+	return -1
+}
+
+// birth returns the index in the history at which u was created. It must not be from Scenario.Objects.
+func (t *trial) birth(u *unstructured.Unstructured) int {
+	return t.last(func(m moment) bool { return m.Before == nil && m.After.GetUID() == u.GetUID() })
+}
+
+// ownerless reports whether every owner was gone or terminating at m.
+func (t *trial) ownerless(m moment) bool {
+	return !slices.ContainsFunc(t.owners, func(key fakeserver.Key) bool {
+		owner := m.state.Objects[key]
+		return owner != nil && !isTerminating(owner)
 	})
 }
 

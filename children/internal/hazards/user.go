@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
@@ -18,13 +19,21 @@ func (t *trial) create(u *unstructured.Unstructured) *unstructured.Unstructured 
 	return u
 }
 
-// createTheirs creates an object that the reconciler must leave alone.
-func (t *trial) createTheirs(u *unstructured.Unstructured) {
-	t.theirs[t.create(u).GetUID()] = rights{collect: len(u.GetOwnerReferences()) > 0}
+// createTheirs creates an object that the reconciler must leave alone. harm is why it would not.
+func (t *trial) createTheirs(u *unstructured.Unstructured, harm *cause) {
+	u = withoutNodePorts(u)
+	t.theirs[t.create(u).GetUID()] = rights{collect: len(u.GetOwnerReferences()) > 0, harm: harm}
 }
 
-func (t *trial) edit(key fakeserver.Key, to *variant) {
-	t.must(byUser, "edit", key, func() error { return t.cluster.Patch(t.ctx, t.ownerAt(key), to.edit) })
+// edit sends a patch, which keeps what the reconciler has put on the owner.
+func (t *trial) edit(key fakeserver.Key, from, to *variant) {
+	t.must(byUser, "edit", key, func() error {
+		data, err := client.MergeFrom(from.owner).Data(to.owner)
+		if err != nil {
+			return err
+		}
+		return t.cluster.Patch(t.ctx, t.ownerAt(key), client.RawPatch(types.MergePatchType, data))
+	})
 }
 
 func (t *trial) delete(key fakeserver.Key, policy metav1.DeletionPropagation) {
@@ -58,15 +67,14 @@ func (t *trial) createOwner(v *variant) {
 	t.want, t.orphans = v, nil
 }
 
-func (t *trial) editOwner(to *variant) {
-	// A child may have to be replaced for its content to change, as a Job must.
+func (t *trial) editOwner(from, to *variant) {
+	t.edit(t.ownerKey, from, to)
+	t.want = to
 	for _, u := range t.children() {
-		if len(t.mismatch(u, to)) > 0 {
+		if t.mayReplace(u) {
 			t.doomed.Insert(u.GetUID())
 		}
 	}
-	t.edit(t.ownerKey, to)
-	t.want = to
 }
 
 func (t *trial) deleteOwner(policy metav1.DeletionPropagation) {
@@ -80,17 +88,11 @@ func (t *trial) deleteOwner(policy metav1.DeletionPropagation) {
 	}
 }
 
-// takeName puts a user's object at the child's name, in place of whatever is there.
-func (t *trial) takeName(child *unstructured.Unstructured) {
-	key := fakeserver.KeyOf(child)
+// takeName puts a user's object at a child's name, in place of whatever is there.
+func (t *trial) takeName(theirs *unstructured.Unstructured) {
 	t.doomed = uidsOf(t.children()) // they may have refs to the child
-	t.remove(byUser, key)
-	u := manifest(child)
-	u.SetLabels(map[string]string{"made-by": "a-user"})
-	u.SetAnnotations(nil)
-	u.SetFinalizers(nil)
-	u.SetOwnerReferences(nil)
-	t.createTheirs(u)
+	t.remove(byUser, fakeserver.KeyOf(theirs))
+	t.createTheirs(theirs, trustsName)
 	t.blocked = t.want != nil
 }
 

@@ -1,0 +1,103 @@
+package hazards
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kinship/kinship/children/internal/fakeserver"
+)
+
+// This file checks the state in which a trial has settled.
+
+// finish settles, and checks the result.
+func (t *trial) finish() {
+	t.settle()
+	t.checkSettled()
+	if t.ok() && !t.blocked && t.orphans == nil && t.namesakes == nil {
+		t.checkChildren()
+	}
+	clear(t.doomed)
+}
+
+func (t *trial) checkSettled() {
+	if !t.ok() {
+		return
+	}
+	for _, u := range t.now.Sorted() {
+		if _, theirs := t.theirs[u.GetUID()]; isTerminating(u) && !theirs {
+			t.fail(stuck, t.unlessConfused(keepsFinalizer), fakeserver.KeyOf(u), "its finalizers are "+strings.Join(u.GetFinalizers(), ", "))
+		}
+	}
+	// A namesake may fail, since it may want the names that the first owner holds.
+	if err := t.errs[t.ownerKey]; err != nil && !t.blocked {
+		t.fail(keepsFailing, t.whyFailing(), t.ownerKey, err.Error())
+	}
+}
+
+func (t *trial) checkChildren() {
+	got, want := t.familyOf(t.children()), family{}
+	if t.want != nil {
+		want = t.want.children
+	}
+	slots := sets.KeySet(got).Union(sets.KeySet(want))
+	for _, s := range slices.SortedFunc(maps.Keys(slots), func(a, b slot) int { return fakeserver.Key(a).Compare(fakeserver.Key(b)) }) {
+		switch {
+		case len(got[s]) > len(want[s]):
+			t.checkSurplus(got[s], want[s])
+		case len(got[s]) < len(want[s]):
+			t.fail(missing, t.unlessConfused(givesUp), fakeserver.Key(s), "")
+		default:
+			for _, u := range got[s] {
+				t.checkContent(s, u)
+			}
+		}
+	}
+}
+
+// checkSurplus checks a slot that has more children than are wanted.
+func (t *trial) checkSurplus(got, want []*unstructured.Unstructured) {
+	got, want = slices.DeleteFunc(got, t.mayStay), slices.DeleteFunc(slices.Clone(want), t.mayStay)
+	if len(got) > len(want) {
+		t.fail(leaked, t.unlessConfused(t.whyLeaked(got, len(want))), fakeserver.KeyOf(got[len(want)]), "")
+	}
+}
+
+var revisionKind = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
+
+// mayStay reports whether an unwanted child is no leak: it is retained, or it is the history of a live owner.
+func (t *trial) mayStay(u *unstructured.Unstructured) bool {
+	return t.isRetained(u) || t.want != nil && (fakeserver.KeyOf(u).Kind == revisionKind || hasSucceeded(u))
+}
+
+// checkContent makes further clean runs before it reports a difference. A field that holds the time, or one of a few
+// random values, may have been the same in the first two.
+func (t *trial) checkContent(s slot, child *unstructured.Unstructured) {
+	for {
+		found := slices.DeleteFunc(t.mismatch(child, t.want), func(d difference) bool { return t.historic[place{s, d.path}] })
+		if len(found) == 0 || t.aborted != nil {
+			return
+		}
+		at := place{s, found[0].path}
+		if t.steady[at] {
+			t.fail(differs, t.unlessConfused(whyDiffers(found[0])), fakeserver.KeyOf(child), found[0].String())
+			return
+		}
+		for range 8 {
+			t.cleanRun(t.ctx, t.want)
+		}
+		t.compareRuns()
+		t.steady[at] = true
+	}
+}
+
+// writesOf returns the reconciler's successful writes during run.
+func (t *trial) writesOf(run func()) []entry {
+	from := len(t.log)
+	run()
+	return slices.DeleteFunc(slices.Clone(t.log[from:]), func(e entry) bool { return e.actor != byReconciler || e.err != nil })
+}

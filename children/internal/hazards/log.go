@@ -1,0 +1,125 @@
+package hazards
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kinship/kinship/children/internal/fakeserver"
+)
+
+// An entry is a line of a trial's log: a write or a note.
+type entry struct {
+	actor             actor
+	verb              string
+	fakeserver.Change // only a key if nothing changed
+	err               error
+	note              string
+}
+
+func (t *trial) note(text string) { t.log = append(t.log, entry{note: text}) }
+
+func (e entry) String() string {
+	if e.note != "" {
+		return "(" + e.note + ")"
+	}
+	line := fmt.Sprintf("%s: %s %s", e.actor, cmp.Or(e.verb, verbOf(e.Change)), e.Key.String())
+	switch {
+	case e.err != nil:
+		return fmt.Sprintf("%s: refused (%s)", line, cmp.Or(string(apierrors.ReasonForError(e.err)), e.err.Error()))
+	case e.Before == nil && e.After == nil:
+		return line + ": no change"
+	case e.Before == nil:
+		return line
+	case e.After == nil && e.Deletes():
+		return line
+	case e.After == nil:
+		return line + ": now gone"
+	case e.Deletes():
+		return line + ": now terminating"
+	}
+	var paths []string
+	for _, d := range differences(manifest(e.After).Object, manifest(e.Before).Object) {
+		paths = append(paths, d.path)
+	}
+	if len(paths) > 4 {
+		paths = append(paths[:3], "and more")
+	}
+	return strings.TrimSuffix(line+": "+strings.Join(paths, ", "), ": ")
+}
+
+func verbOf(c fakeserver.Change) string {
+	switch {
+	case c.Before == nil:
+		return "create"
+	case c.Deletes():
+		return "delete"
+	}
+	return "update"
+}
+
+func (m moment) summary() string {
+	return entry{actor: m.actor, Change: m.Change}.String()
+}
+
+func (d difference) String() string {
+	show := func(value any) string {
+		if value == nil {
+			return "absent"
+		}
+		data, _ := json.Marshal(value) // it was decoded from JSON
+		return fmt.Sprintf("%.200s", data)
+	}
+	return fmt.Sprintf("%s is %s, and was %s", d.path, show(d.got), show(d.want))
+}
+
+// shownLines is how many of a trial's last lines a failure lists.
+const shownLines = 20
+
+// render returns the end of a log, with each loop shown once.
+func render(log []entry) (lines []string) {
+	shapes := make([]string, len(log)) // lines that differ only in a generated name have one shape
+	for i, e := range log {
+		if u := cmp.Or(e.After, e.Before); u != nil && u.GetGenerateName() != "" {
+			e.Key.Name = u.GetGenerateName()
+		}
+		shapes[i] = e.String()
+	}
+	for i := 0; i < len(log); {
+		period, length := loopAt(shapes[i:])
+		for _, e := range log[i : i+period] {
+			lines = append(lines, e.String())
+		}
+		switch {
+		case length == period:
+		case period == 1:
+			lines = append(lines, fmt.Sprintf("(and so %d more times)", length-1))
+		default:
+			lines = append(lines, fmt.Sprintf("(the last %d lines repeat %d more times)", period, length/period-1))
+		}
+		i += length
+	}
+	if hidden := len(lines) - shownLines; hidden > 1 {
+		lines = slices.Replace(lines, 0, hidden, fmt.Sprintf("(%d earlier lines)", hidden))
+	}
+	return lines
+}
+
+// loopAt returns the period and length of the loop of three or more turns that lines start with, or 1 and 1.
+func loopAt(lines []string) (period, length int) {
+	period, length = 1, 1
+	for p := 1; 3*p <= len(lines); p++ {
+		n := p
+		for n < len(lines) && lines[n] == lines[n-p] {
+			n++
+		}
+		if n >= 3*p && n > length {
+			period, length = p, n
+		}
+	}
+	return period, length
+}
