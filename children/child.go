@@ -6,12 +6,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Child is one object that an owner wants. Make one with [Update] or [Apply],
-// and pass it to [Set.Sync].
+// Child is one object that an owner wants. Make one with [Update], [Apply]
+// or [Keep], and pass it to [Set.Sync].
 type Child struct {
 	obj    client.Object
 	mutate func() error
 	config runtime.ApplyConfiguration
+	keep   bool
 	options
 }
 
@@ -61,17 +62,39 @@ func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
 	return Child{config: config, options: optionsOf(opts)}
 }
 
-// Option changes how a [Child] is owned.
+// Keep returns a child that stays as it is, if it exists. Use it for a child whose
+// content can't be worked out now, for a paused owner, or for a password that must
+// not be made again. Set obj's name and namespace as for [Update].
+//
+// Sync neither creates nor prunes the child, and changes only its marks: it gets
+// back a lost ownerRef or stamp. Keep takes the options [Retain], [DeleteFirst] and
+// [Await]. Without the first two, the child stays held as it is stored, shared or not.
+//
+// obj receives the child. Its UID is empty, and there is no error, if the name is
+// free in the cache, or the object is somebody else's or is being deleted. For an
+// owner that is being deleted, obj is left untouched.
+func Keep(obj client.Object, opts ...Option) Child {
+	return Child{obj: obj, keep: true, options: optionsOf(opts)}
+}
+
+// Option changes how a [Child] is owned or written. Options that don't go together
+// are an error from [Set.Sync], before anything is written.
 type Option interface{ addTo(*options) }
 
 type options struct {
 	marking
 	createOnly []fieldPath
 	replace    *metav1.DeletionPropagation
+	viewers    []*viewer
+	awaited    bool
+	misuse     error
 }
 
 // marking is the options that decide which marks a child gets.
-type marking struct{ shared, adopt bool }
+type marking struct {
+	shared, adopt bool
+	life          life
+}
 
 type (
 	sharedOption struct{}
@@ -95,7 +118,8 @@ func optionsOf(opts []Option) (all options) {
 // adopted as a shared child. The Config needs a Finalizer.
 //
 // All owners must want the same content, or each must change only its own part
-// with [Update]. Otherwise they overwrite each other for ever.
+// with [Update]. Otherwise they overwrite each other for ever. What an owner wrote
+// with Update stays after it leaves. If that must go, give each owner its own child.
 //
 // A shared child has no ownerRefs. It has a label and a stamp for each owner, so
 // the server's limit on annotations allows it about a thousand owners.

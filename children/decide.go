@@ -1,7 +1,10 @@
 package children
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,11 +28,13 @@ const (
 	join   // a shared child of other owners
 	take   // may become the owner's, or get its ownerRef back
 
-	remove   // unwanted and proven the owner's
-	leave    // the same, but it has other owners too
-	taken    // the same, but another controller has it now
-	unproven // unwanted, and may be the owner's
-	copied   // unwanted, and has the owner's marks without being its child
+	retain    // unwanted, and stays with its record
+	remove    // unwanted and proven the owner's
+	leave     // the same, but it has other owners too
+	taken     // the same, but another controller has it now
+	unproven  // unwanted, and may be the owner's
+	illegible // unwanted, with a record that can't be read
+	copied    // unwanted, and has the owner's marks without being its child
 )
 
 // control says whose controller ref an object has.
@@ -47,7 +52,7 @@ func (c *claimant) controlOf(obj metav1.Object) control {
 	switch {
 	case ref == nil:
 		return nobody
-	case ownership.ControlledBy(obj, c.owner):
+	case !c.remote && ownership.ControlledBy(obj, c.owner):
 		return thisOwner
 	case c.isNamedBy(obj, *ref):
 		return earlierOwner
@@ -55,22 +60,40 @@ func (c *claimant) controlOf(obj metav1.Object) control {
 	return somebodyElse
 }
 
-// judgeWanted decides about have, the object at a wanted name, or nil if there is none.
-func (c *claimant) judgeWanted(have client.Object, w *wanted) (action, error) {
-	if have == nil {
+// judgeWanted decides about the object at a wanted name, and sets how it is to be held.
+func (c *claimant) judgeWanted(w *wanted) (action, error) {
+	have := w.have
+	switch {
+	case have == nil && w.staysAsIs():
+		return ignore, nil
+	case have == nil:
 		return create, nil
 	}
+	recorded, control, asked := c.lifeOf(have), c.controlOf(have), w.marking
+	if w.staysAsIs() {
+		w.marking = marking{life: cmp.Or(w.life, recorded), shared: w.life == ordinary && c.shares(have)}
+	}
 	next, err := c.claim(have, w)
-	control := c.controlOf(have)
+	if err != nil && w.staysAsIs() && !c.shares(have) && c.marker.Check(have, c.id) != hashkey.Unknown {
+		w.marking = asked
+		return ignore, nil // somebody else's
+	}
+	w.hold = c.holdOfWanted(w, have)
 	switch {
 	case err != nil:
 		return ignore, err
-	case have.GetDeletionTimestamp() != nil, control == earlierOwner && !w.adopt:
+	case have.GetDeletionTimestamp() != nil, control == earlierOwner && !w.adopt && recorded == ordinary:
 		return postpone, nil
-	case next == keep && (w.hold != byRef) == (control == thisOwner):
-		return take, nil // it gains or loses the ref, which changes who deletes it
+	case next != take && recorded == unreadable:
+		return ignore, fmt.Errorf("%s: %w", c.unreadableRecord(), c.heldBy(have, names.ID{}))
+	case next == keep && ((w.hold != byRef) == (control == thisOwner) || control == earlierOwner || w.life != recorded):
+		return take, nil // it gains or loses the ref or a record, which changes who deletes it
 	}
 	return next, nil
+}
+
+func (c *claimant) unreadableRecord() string {
+	return "its record of Retain or DeleteFirst can't be read; remove the annotations " + strings.Join(c.recordKeys[retained:], ", ")
 }
 
 // claim says by what right the owner may have an object: keep, join or take.
@@ -94,7 +117,7 @@ func (c *claimant) claim(have client.Object, w *wanted) (action, error) {
 		return join, nil
 	case sharer >= 0:
 		return ignore, c.heldBy(have, others[sharer].Owner)
-	case c.shares(have), control == thisOwner && verdict != hashkey.Cloned:
+	case c.shares(have), verdict != hashkey.Cloned && (control == thisOwner || c.lifeOf(have) == retained):
 		return keep, nil
 	case len(others) > 0:
 		return ignore, c.heldBy(have, others[0].Owner)
@@ -110,18 +133,27 @@ func (c *claimant) claim(have client.Object, w *wanted) (action, error) {
 }
 
 // judgeUnwanted decides about an object that a list for the owner returned.
-func (c *claimant) judgeUnwanted(have client.Object) action {
-	plan := hashkey.NewPlan(c.markerOn(have), c.id, nil, []client.Object{have})
-	control := c.controlOf(have)
+func (c *claimant) judgeUnwanted(obj object) action {
+	have, marker := obj.Object, c.markerOn(obj.Object)
+	plan := hashkey.NewPlan(marker, c.id, nil, []client.Object{have})
+	control, life := c.controlOf(have), c.lifeOfUnwanted(obj)
+	verdict := marker.Check(have, c.id)
 	switch {
 	case plan.Remaining == 0 && len(plan.Suspect) == 0:
 		return ignore
+	case life == retained && control != somebodyElse && have.GetDeletionTimestamp() == nil &&
+		(verdict == hashkey.Ours || verdict == hashkey.Damaged && control == thisOwner):
+		return retain
+	case c.owner.GetDeletionTimestamp() != nil && control == thisOwner && (life == ordinary || life == unretained):
+		return ignore // the garbage collector's
 	case plan.Remaining == 0:
 		return copied
 	case control == somebodyElse:
 		return taken
 	case have.GetDeletionTimestamp() != nil, control == earlierOwner:
 		return postpone
+	case life == unreadable:
+		return illegible
 	case len(plan.Delete) == 0:
 		return unproven
 	case len(c.otherStamps(have)) > 0:
@@ -130,17 +162,17 @@ func (c *claimant) judgeUnwanted(have client.Object) action {
 	return remove
 }
 
-// isCollected reports whether the garbage collector is about to deal with have.
-func (c *claimant) isCollected(have metav1.Object) bool {
-	return c.owner.GetDeletionTimestamp() != nil && c.controlOf(have) == thisOwner
+// goesFirst reports whether obj is an unwanted child that must be gone before the others are pruned.
+func (c *claimant) goesFirst(obj object) bool {
+	return c.lifeOfUnwanted(obj) == deletedFirst && slices.Contains([]action{remove, postpone, unproven}, c.judgeUnwanted(obj))
 }
 
-// lostItsRef reports whether have shows that the owner's delete was an orphaning
+// lostItsRef reports whether obj shows that the owner's delete was an orphaning
 // one. Sync gave the child a ref, and a background delete never takes that away.
 func (c *claimant) lostItsRef(obj object) bool {
 	have := obj.Object
 	owner, _ := c.marker.Owner(have)
-	return owner == c.id && c.holdOfStored(have) == byRef && c.controlOf(have) == nobody
+	return owner == c.id && c.holdOfStored(have, c.lifeOf(have)) == byRef && c.controlOf(have) == nobody
 }
 
 // isCoOwned reports whether another Marker has stamped another owner on obj.
@@ -151,10 +183,12 @@ func (c *claimant) isCoOwned(obj metav1.Object) bool {
 }
 
 // otherStamps returns the stamps of obj's other owners, whichever Marker wrote
-// them. A stamp that can't be read counts as one. A copied stamp does not.
+// them. A stamp that can't be read counts as one. A copied stamp does not, nor
+// does the record of a retained child.
 func (c *claimant) otherStamps(obj metav1.Object) []hashkey.StampInfo {
 	return slices.DeleteFunc(hashkey.Stamps(obj), func(stamp hashkey.StampInfo) bool {
-		return stamp.Verdict == hashkey.Cloned || stamp.Key == c.marker.Key() || stamp.Key == c.share.Key()
+		return stamp.Verdict == hashkey.Cloned || stamp.Key == c.marker.Key() || stamp.Key == c.share.Key() ||
+			stamp.Key == c.retainer.Key() && stamp.Owner == c.retainedID()
 	})
 }
 

@@ -20,21 +20,32 @@
 //
 // No ownerRef can hold a namespaced owner's child in another namespace, its
 // cluster-scoped child, a [Shared] child, or a child that has another owner's
-// stamp too. While an owner has such a child, Sync keeps a finalizer on the owner,
-// and deletes the child itself.
+// stamp too. Nor does one hold a [Remote] child, or one with [Retain] or
+// [DeleteFirst]. While an owner has such a child, Sync keeps a finalizer on the
+// owner, and deletes the child itself.
+//
+// # Children with state
+//
+// [Retain] keeps a child's data after its owner has gone, and [DeleteFirst] orders
+// deletions. [Await] orders writes, and [Into] returns an applied child. [Keep]
+// leaves a child as it is, [CreateOnly] does so for one field, and [Replace] makes a
+// child anew when a field can't be changed.
 //
 // # Orphaning deletes
 //
-// After "kubectl delete --cascade=orphan", every child stays and keeps its stamp,
-// so an owner that is created again under the same name gets its children back.
+// After "kubectl delete --cascade=orphan", Sync deletes no child, and each keeps its
+// stamp, so an owner that is created again under the same name gets its children
+// back. The garbage collector may still delete a child with an ownerRef that it has
+// not seen yet, such as one created in the first minutes after an API server restart.
+// Wait before you delete such an owner, or use [Retain], whose children have no ownerRef.
 //
 // Kubernetes shows that a delete was an orphaning one for only a moment. A
 // controller that runs with [Set.Watch] sees that moment. A controller that was
 // down, or had lost its connection, can tell afterwards only because a child has
-// lost its ownerRef. If no child had one, the delete looks like an ordinary one,
-// and the children are deleted. To avoid that, give each owner a child in its own
-// namespace that is not shared, or remove the Set's finalizer by hand before you
-// delete the owner.
+// lost its ownerRef. Each Set looks only at its own children. If none had an ownerRef,
+// the delete looks like an ordinary one, and the children are deleted. To avoid that,
+// give each owner an ordinary child in its own namespace, or remove the Set's finalizer
+// by hand before you delete the owner.
 //
 // If a child lacks its ownerRef for another reason when the owner is deleted, as
 // just after a restore, Sync also keeps the children. [Set.Strays] lists them.
@@ -45,5 +56,5 @@
 // each kind of child, and get, list, watch and patch on the owners. Where the
 // OwnerReferencesPermissionEnforcement admission plugin is on, it also needs
 // update on the owners' finalizers subresource. A Set with a finalizer lists
-// children in all namespaces.
+// children in all namespaces, unless Config.Namespaces names some.
 package children

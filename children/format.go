@@ -14,6 +14,7 @@ import (
 type markScheme struct {
 	marker    *hashkey.Marker
 	ownerKind schema.GroupVersionKind
+	remote    bool // the children are in another cluster than the owners
 
 	prefix, name string // the Marker's key, cut after its slash
 
@@ -23,19 +24,47 @@ type markScheme struct {
 	// appliedKey is the annotation that holds the hash of the last applied config.
 	appliedKey   string
 	fieldManager string
+
+	// recordKeys has the annotation that records each life but the ordinary one.
+	recordKeys [unreadable]string
+	// retainer writes the record of a retained child, as the stamp of a second owner.
+	// A release that doesn't know Retain then neither deletes the child nor gives it a ref.
+	retainer *hashkey.Marker
 }
 
 func newMarkScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind) (markScheme, error) {
 	const maxFieldManager = 128 // the server's limit
 	key := marker.Key()
 	cut := strings.IndexByte(key, '/') + 1
-	applied, err := names.LabelValue.Fit(key[cut:] + ".applied")
-	return markScheme{
+	m := markScheme{
 		marker: marker, ownerKind: ownerKind, prefix: key[:cut], name: key[cut:],
 		sharedValue:  hashkey.Of(names.ID{Group: ownerKind.Group, Kind: ownerKind.Kind}),
-		appliedKey:   key[:cut] + applied,
 		fieldManager: key[max(0, len(key)-maxFieldManager):],
-	}, err
+	}
+	for suffix, derived := range map[string]*string{
+		".applied":      &m.appliedKey,
+		".retained":     &m.recordKeys[retained],
+		".unretained":   &m.recordKeys[unretained],
+		".delete-first": &m.recordKeys[deletedFirst],
+	} {
+		name, err := names.LabelValue.Fit(m.name + suffix)
+		if err != nil {
+			return m, err
+		}
+		*derived = m.prefix + name
+	}
+	var err error
+	m.retainer, err = hashkey.NewMarker(m.recordKeys[retained])
+	return m, err
+}
+
+// key returns the value of the records other than a retained child's. It is no
+// stamp, and labels.Inherit does not copy it to another object.
+func (c *claimant) key() string { return hashkey.Of(c.id) }
+
+// retainedID returns the second owner of the owner's retained children. There is no such object.
+func (c *claimant) retainedID() names.ID {
+	return names.ID{Group: "kinship", Kind: "Retained", Name: c.key()}
 }
 
 // shareKey returns the key of owner's stamp on a shared child. It returns "" for

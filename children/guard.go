@@ -26,8 +26,9 @@ type guard struct {
 	observed func(metav1.Object) deletion
 	deletion deletion // what was known when the pass began
 
-	confirmed bool  // the owner was read live after the children were
-	stale     error // why the owner failed that check
+	confirmed bool          // the owner was read live after the children were
+	stale     error         // why the owner failed that check
+	latest    client.Object // what the last live read returned
 }
 
 func (g *guard) hasFinalizer() bool { return g.finalizer.In(g.owner.Object) }
@@ -38,7 +39,7 @@ func (g *guard) confirm(ctx context.Context) error {
 	if g.confirmed || g.stale != nil {
 		return g.stale
 	}
-	now, err := get(ctx, g.live, g.owner.kind, g.owner.id())
+	now, err := g.read(ctx)
 	switch {
 	case err != nil:
 		g.stale = err
@@ -49,11 +50,27 @@ func (g *guard) confirm(ctx context.Context) error {
 	return g.stale
 }
 
+// confirmSpec is confirm, but also notices an edit of a terminating owner.
+func (g *guard) confirmSpec(ctx context.Context) error {
+	if g.confirm(ctx) == nil && g.owner.GetDeletionTimestamp() != nil && g.latest.GetGeneration() != g.owner.GetGeneration() {
+		return g.markStale()
+	}
+	return g.stale
+}
+
+// read returns nil if the owner has gone, whether or not it has a namesake.
+func (g *guard) read(ctx context.Context) (_ client.Object, err error) {
+	if g.latest, err = get(ctx, g.live, g.owner.kind, g.owner.id()); g.latest != nil && g.latest.GetUID() != g.owner.GetUID() {
+		g.latest = nil
+	}
+	return g.latest, err
+}
+
+// willRelease reports whether the owner had the finalizer when it was last read.
+func (g *guard) willRelease() bool { return g.latest != nil && g.finalizer.In(g.latest) }
+
 func (g *guard) isAsGiven(now client.Object) bool {
-	switch {
-	case now.GetUID() != g.owner.GetUID():
-		return false
-	case g.owner.GetDeletionTimestamp() == nil:
+	if g.owner.GetDeletionTimestamp() == nil {
 		return now.GetResourceVersion() == g.owner.GetResourceVersion()
 	}
 	// A terminating owner has every edit from before its delete, and writes to its status must not starve its cleanup.
@@ -72,8 +89,8 @@ func (g *guard) markStale() error {
 
 // hasLeft reports whether the owner no longer holds or orphans new children. It then is stale.
 func (g *guard) hasLeft(ctx context.Context) (bool, error) {
-	now, err := get(ctx, g.live, g.owner.kind, g.owner.id())
-	if err != nil || now != nil && now.GetUID() == g.owner.GetUID() && g.keepsChildren(ctx, now) {
+	now, err := g.read(ctx)
+	if err != nil || now != nil && g.keepsChildren(ctx, now) {
 		return false, err
 	}
 	return true, g.markStale()

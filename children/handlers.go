@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	kinlabels "github.com/kinship/kinship/labels"
 	"github.com/kinship/kinship/names"
 )
 
@@ -61,11 +60,8 @@ func (m *markScheme) ownersConcerned(old, now client.Object) []names.ID {
 // contentOf returns obj without the labels and annotations of the given keys, and
 // without what the server changes along with them.
 func contentOf(obj client.Object, keys []string) client.Object {
-	labels, _ := kinlabels.Without(obj.GetLabels(), keys...)
-	annotations, _ := kinlabels.Without(obj.GetAnnotations(), keys...)
 	obj = clone(obj)
-	obj.SetLabels(labels)
-	obj.SetAnnotations(annotations)
+	dropKeys(obj, keys...)
 	obj.SetResourceVersion("")
 	obj.SetGeneration(0)
 	obj.SetManagedFields(nil)

@@ -1,6 +1,10 @@
 package children
 
-import "sigs.k8s.io/controller-runtime/pkg/client"
+import (
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/hashkey"
+)
 
 // hold says what keeps a child from outliving its owner.
 type hold int
@@ -8,20 +12,28 @@ type hold int
 const (
 	byRef       hold = iota // the garbage collector deletes it
 	byFinalizer             // Sync deletes it, before it removes the owner's finalizer
+	byNothing               // it may outlive the owner
 )
 
 // holdOfWanted says what is to hold a wanted child. have is nil if its name is free, or not yet read.
 func (c *claimant) holdOfWanted(w *wanted, have client.Object) hold {
-	// A ref would delete a co-owned child with this owner.
-	if w.shared || !c.canRef(w.id.Namespace) || have != nil && c.isCoOwned(have) {
+	switch {
+	case w.life == retained:
+		return byNothing
+	case w.life != ordinary, w.shared, !c.canRef(w.id.Namespace):
 		return byFinalizer
+	case have != nil && c.isCoOwned(have):
+		return byFinalizer // a ref would delete it with this owner
 	}
 	return byRef
 }
 
-// holdOfStored says what should hold a child, going by its marks alone.
-func (c *claimant) holdOfStored(have client.Object) hold {
-	if c.markerOn(have) == c.share || !c.canRef(have.GetNamespace()) || c.isCoOwned(have) {
+// holdOfStored says what should hold a child with the given life, going by its marks.
+func (c *claimant) holdOfStored(have client.Object, l life) hold {
+	switch {
+	case l == retained, l == unretained && have.GetDeletionTimestamp() != nil:
+		return byNothing
+	case l != ordinary, c.markerOn(have) == c.share, !c.canRef(have.GetNamespace()), c.isCoOwned(have):
 		return byFinalizer
 	}
 	return byRef
@@ -29,5 +41,10 @@ func (c *claimant) holdOfStored(have client.Object) hold {
 
 // canRef reports whether an object in namespace may have an ownerRef to the owner.
 func (c *claimant) canRef(namespace string) bool {
-	return c.id.Namespace == "" || c.id.Namespace == namespace
+	return !c.remote && (c.id.Namespace == "" || c.id.Namespace == namespace)
+}
+
+// needsFinalizer reports whether obj is a child of the owner that is stored with no ownerRef on purpose.
+func (c *claimant) needsFinalizer(obj object) bool {
+	return c.markerOn(obj.Object).Check(obj.Object, c.id) == hashkey.Ours && c.holdOfStored(obj.Object, c.lifeOf(obj.Object)) != byRef
 }

@@ -29,6 +29,7 @@ type kind struct {
 	mu       sync.Mutex
 	scope    meta.RESTScopeName
 	indexed  bool      // Watch has indexed the kind, and handles its events
+	awaited  bool      // a pass has waited for its informer
 	unserved time.Time // when the server last said that it doesn't serve the kind
 }
 

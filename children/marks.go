@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -23,6 +24,8 @@ type claimant struct {
 	owner client.Object
 	id    names.ID
 	share *hashkey.Marker // stamps the owner's shared children
+	// lastWishes has the children to which a terminating owner's want gives Retain.
+	lastWishes map[names.ID]life
 }
 
 func newClaimant(m *markScheme, owner client.Object) (c claimant, err error) {
@@ -88,13 +91,16 @@ func (c *claimant) mark(obj metav1.Object, w *wanted) error {
 	if w.adopt {
 		c.dropCopiedShares(obj)
 	}
-	if w.shared {
-		return c.markShared(obj)
-	}
-	if c.shares(obj) {
+	if !w.shared && c.shares(obj) {
 		if err := c.unmark(obj); err != nil {
 			return err
 		}
+	}
+	if err := c.record(obj, w.life); err != nil {
+		return err
+	}
+	if w.shared {
+		return c.markShared(obj)
 	}
 	_, err := c.marker.Stamp(obj, c.id, hashkey.Adopt())
 	if w.hold != byRef {
@@ -128,7 +134,7 @@ func (c *claimant) markShared(obj metav1.Object) error {
 func (c *claimant) unmark(obj metav1.Object) error {
 	_, err := c.markerOn(obj).Unstamp(obj, c.id)
 	c.dropRefs(obj)
-	return err
+	return cmp.Or(err, c.record(obj, ordinary))
 }
 
 // markerOn returns the Marker whose marks tie obj to the owner, if any do.
@@ -154,10 +160,15 @@ func (c *claimant) dropCopiedShares(obj metav1.Object) {
 			keys = append(keys, stamp.Key)
 		}
 	}
-	if len(keys) > 0 {
-		labels, _ := kinlabels.Without(obj.GetLabels(), keys...)
-		annotations, _ := kinlabels.Without(obj.GetAnnotations(), keys...)
+	dropKeys(obj, keys...)
+}
+
+// dropKeys removes the labels and annotations that have the keys.
+func dropKeys(obj metav1.Object, keys ...string) {
+	if labels, changed := kinlabels.Without(obj.GetLabels(), keys...); changed {
 		obj.SetLabels(labels)
+	}
+	if annotations, changed := kinlabels.Without(obj.GetAnnotations(), keys...); changed {
 		obj.SetAnnotations(annotations)
 	}
 }

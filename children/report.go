@@ -23,8 +23,8 @@ type Report struct {
 	// Updated includes a shared child that the owner joined or left.
 	Updated []names.ID
 	Deleted []names.ID
-	// Pending children need a later pass: they are being deleted, or their pruning
-	// is held back. With [Set.Watch], that pass comes by itself.
+	// Pending children need a later pass: they are being deleted or replaced, are
+	// awaited, or their writing or pruning is held back. With [Set.Watch], that pass comes by itself.
 	Pending []names.ID
 	// Suspect objects are not wanted and have the owner's marks, but were left
 	// alone. They are copies of a child, children that another controller has
@@ -32,6 +32,8 @@ type Report struct {
 	// of the last sort outside the owner's namespace keeps the finalizer on the
 	// owner until somebody deletes the object or removes its marks.
 	Suspect []names.ID
+	// Retained children are not wanted, and were left because of Retain(true).
+	Retained []names.ID
 }
 
 // outcome collects what a pass has to tell.
@@ -95,7 +97,7 @@ func (o *outcome) warn(k *kind, id names.ID, reason, why string) {
 func (o *outcome) awaited() []names.ID { return slices.Concat(o.blockers, o.Pending, o.Suspect) }
 
 func (o *outcome) result() (Report, error) {
-	for _, ids := range []*[]names.ID{&o.Created, &o.Updated, &o.Deleted, &o.Pending, &o.Suspect} {
+	for _, ids := range []*[]names.ID{&o.Created, &o.Updated, &o.Deleted, &o.Pending, &o.Suspect, &o.Retained} {
 		slices.SortFunc(*ids, names.ID.Compare)
 		*ids = slices.Compact(*ids)
 	}

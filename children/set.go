@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/finalizers"
@@ -31,7 +32,8 @@ type Config struct {
 
 	// Marker stamps the children. If it has legacy schemes, Sync also finds the
 	// children that they labelled. Sync prunes every child that it was not given,
-	// so two Sets for one kind of owner need Markers with different keys.
+	// so two Sets for one kind of owner need Markers with different keys. They must
+	// not want the same child, or they overwrite each other.
 	Marker *hashkey.Marker
 
 	// Finalizer is kept on an owner only while the owner has a child that no
@@ -55,25 +57,46 @@ type Config struct {
 	// GetAPIReader does.
 	Live client.Reader
 
+	// Remote is optional. If it is set, the children are in that cluster, and
+	// Client and Live reach only the owners.
+	Remote *Remote
+
 	// Events is optional. Sync records a Warning Event on the owner for each
 	// object that it refuses to take (reason Conflict), leaves alone although it
 	// has the owner's marks (Suspect), or can't write (Failed).
 	Events events.EventRecorder
 }
 
+// Remote is a cluster that has the children of owners in another cluster. The
+// fields are what a controller-runtime cluster.Cluster's GetClient, GetAPIReader
+// and GetCache return. Each such cluster needs its own Set, Marker key and Finalizer.
+//
+// No child there gets an ownerRef, so the Config needs a Finalizer, and an orphaning
+// delete while the controller is down leaves no sign: the children are deleted.
+// While the cluster can't be reached, a deleted owner keeps the finalizer. That
+// does not keep the manager from starting.
+type Remote struct {
+	Client client.Client
+	Live   client.Reader
+	// Cache is needed only for [Set.Watch]. Add the cluster to the manager, which
+	// starts it. The first pass starts its informers, and waits briefly for them.
+	Cache cache.Cache
+}
+
 // Set keeps the children of all the owners of one controller. It is safe for
 // concurrent use. Make one with [New].
 type Set struct {
-	scheme     markScheme
-	ownerKind  *kind
-	kinds      []*kind
-	finalizer  finalizers.Finalizer
-	namespaces []string // nil for all
-	owners     cluster
-	children   cluster
-	events     events.EventRecorder
-	turns      turns
-	watcher    atomic.Pointer[watcher] // nil without Watch
+	scheme      markScheme
+	ownerKind   *kind
+	kinds       []*kind
+	finalizer   finalizers.Finalizer
+	namespaces  []string // nil for all
+	owners      cluster
+	children    cluster
+	remoteCache cache.Cache
+	events      events.EventRecorder
+	turns       turns
+	watcher     atomic.Pointer[watcher] // nil without Watch
 }
 
 // New returns a Set. It sends no request. An error wraps [hashkey.ErrInvalid].
@@ -81,12 +104,19 @@ func New(c Config) (*Set, error) {
 	switch {
 	case isNil(c.Client), isNil(c.Live):
 		return nil, invalid("Config needs both Client and Live; pass the manager's GetClient and GetAPIReader")
+	case c.Remote != nil && (isNil(c.Remote.Client) || isNil(c.Remote.Live)):
+		return nil, invalid("Config.Remote needs both Client and Live; pass its cluster's GetClient and GetAPIReader")
+	case c.Remote != nil && c.Finalizer == finalizers.Finalizer{}:
+		return nil, invalid("no ownerRef can hold a child in another cluster; set Config.Finalizer")
 	case c.Marker.Key() == "":
 		return nil, invalid("Config needs a Marker; make one with hashkey.NewMarker")
 	case len(c.Kinds) == 0:
 		return nil, invalid("Config.Kinds is empty; list every kind that is, or once was, a child")
 	}
 	s := &Set{finalizer: c.Finalizer, owners: cluster{c.Client, c.Live}, children: cluster{c.Client, c.Live}}
+	if c.Remote != nil {
+		s.children, s.remoteCache = cluster{c.Remote.Client, c.Remote.Live}, c.Remote.Cache
+	}
 	s.turns.taken = map[names.ID]chan struct{}{}
 	for _, namespace := range c.Namespaces {
 		if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
@@ -102,7 +132,7 @@ func New(c Config) (*Set, error) {
 		return nil, invalid("Config.Owner: %w", err)
 	}
 	for i, example := range c.Kinds {
-		k, err := newKind(example, c.Client.Scheme())
+		k, err := newKind(example, s.children.client.Scheme())
 		if err != nil {
 			return nil, invalid("Config.Kinds[%d]: %w", i, err)
 		}
@@ -114,6 +144,7 @@ func New(c Config) (*Set, error) {
 	if s.scheme, err = newMarkScheme(c.Marker, s.ownerKind.GroupVersionKind); err != nil {
 		return nil, fmt.Errorf("children: %w", err)
 	}
+	s.scheme.remote = c.Remote != nil
 	return s, nil
 }
 

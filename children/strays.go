@@ -14,6 +14,7 @@ import (
 
 // Strays lists the stamped children whose owner does not exist, sorted by kind,
 // namespace and name. A shared child is listed once none of its owners exists.
+// A child that has Retain(true), or a record that can't be read, is left out.
 // Strays reads live, in Config.Namespaces or else in all namespaces. It finds
 // children by their label, so it misses one whose label was removed.
 //
@@ -57,9 +58,14 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 	slices.SortFunc(marked, func(a, b object) int { return a.id().Compare(b.id()) })
 	var strays []client.Object
 	for _, obj := range marked {
-		if stamped := s.scheme.ownersOf(obj.Object); len(stamped) > 0 && !slices.ContainsFunc(stamped, mayExist) {
+		if stamped := s.scheme.ownersOf(obj.Object); len(stamped) > 0 && !slices.ContainsFunc(stamped, mayExist) && !s.mayBeRetained(obj, stamped[0]) {
 			strays = append(strays, obj.Object)
 		}
 	}
 	return strays, nil
+}
+
+func (s *Set) mayBeRetained(obj object, owner names.ID) bool {
+	life := (&claimant{markScheme: &s.scheme, id: owner}).lifeOf(obj.Object)
+	return life == retained || life == unreadable
 }

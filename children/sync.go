@@ -17,8 +17,8 @@ import (
 
 // Sync makes want the children of owner. It creates and updates the wanted
 // children in the order given, and then deletes the owner's other children. Call
-// it on every reconcile, also when the owner is being deleted: it then ignores
-// want and cleans up. When nothing has changed, it only reads the cache.
+// it on every reconcile, also when the owner is being deleted: it then cleans up,
+// and reads from want only the option [Retain]. When nothing has changed, it only reads the cache.
 //
 // The owner must have been read from the server or a cache. Sync may add or
 // remove its finalizer, and then updates only owner's finalizers and
@@ -48,7 +48,7 @@ func (s *Set) Sync(ctx context.Context, owner client.Object, want ...Child) (Rep
 		return Report{}, err
 	}
 	if owner.GetDeletionTimestamp() != nil {
-		p.cleanUp(ctx)
+		p.cleanUp(ctx, want)
 	} else if err := p.reconcile(ctx, want); err != nil {
 		return Report{}, err
 	}
@@ -67,7 +67,8 @@ type pass struct {
 	out    outcome
 
 	wanted   sets.Set[names.ID]
-	heldBack sets.Set[place]
+	heldBack sets.Set[place] // where nothing is pruned, since a wanted child there is not as it should be
+	waiting  bool            // an awaited child is not ready
 	// made are the children that this pass created or joined, and that only the finalizer holds.
 	made []object
 }
@@ -105,10 +106,7 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 	needsFinalizer := false
 	for i := range want {
 		w := &want[i]
-		if err := p.put(ctx, w); err != nil {
-			p.heldBack.Insert(place{w.kind, w.id.Namespace})
-			p.out.fail(w.kind, w.id, p.withUnpruned(err, w, unwanted))
-		}
+		p.putAndShow(ctx, w, unwanted)
 		needsFinalizer = needsFinalizer || w.hold != byRef
 	}
 	p.undoIfOwnerLeft(ctx)
@@ -118,7 +116,7 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 	case !p.set.hasFinalizer(), p.guard.stale != nil:
 	case left.holdsOwner:
 		p.out.failOwner(p.guard.addFinalizer(ctx))
-	case needsFinalizer, p.heldBack.Len() > 0:
+	case needsFinalizer, p.waiting, p.heldBack.Len() > 0:
 		// A child that could not be written may still be shared, though it is not wanted so.
 	case p.guard.hasFinalizer():
 		p.release(ctx)
@@ -127,15 +125,16 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 }
 
 // cleanUp is the pass for an owner that is being deleted.
-func (p *pass) cleanUp(ctx context.Context) {
-	switch known := p.guard.deletion; {
-	case !p.guard.hasFinalizer(), known.released:
-		// Nothing is left to delete, or the children were orphaned.
-	case known.orphan:
+func (p *pass) cleanUp(ctx context.Context, want []Child) {
+	known := p.guard.deletion
+	if !p.guard.hasFinalizer() || known.released {
+		return // nothing is left to delete, or the children were orphaned
+	}
+	p.judge.lastWishes = p.set.lastWishes(want)
+	switch {
+	case known.orphan && len(p.judge.lastWishes) == 0:
 		p.out.failOwner(p.guard.removeFinalizer(ctx))
-	case !known.seen:
-		// The event handler asks for another reconcile.
-	default:
+	case known.orphan, known.seen: // otherwise the event handler asks for another reconcile
 		p.release(ctx)
 	}
 }
@@ -174,25 +173,44 @@ func (p *pass) read(ctx context.Context, want []wanted) (found []object) {
 	return found
 }
 
-// put makes one wanted child exist as it should.
-func (p *pass) put(ctx context.Context, w *wanted) error {
+// putAndShow puts one wanted child, and reports it to the caller.
+func (p *pass) putAndShow(ctx context.Context, w *wanted, unwanted []object) {
+	if w.heldBack = p.waiting; w.keep {
+		w.obj.SetUID("")
+	}
+	now, err := p.put(ctx, w)
+	ready, showErr := w.show(now)
+	p.waiting = p.waiting || !ready
+	if err = cmp.Or(err, showErr); err != nil {
+		p.heldBack.Insert(place{w.kind, w.id.Namespace})
+	}
+	if err != nil && !errors.Is(err, errPending) {
+		p.out.fail(w.kind, w.id, p.withUnpruned(err, w, unwanted))
+	} else if err != nil || p.waiting {
+		p.out.Pending = append(p.out.Pending, w.id)
+	}
+}
+
+// put makes one wanted child exist as it should. It returns the child if it then does.
+func (p *pass) put(ctx context.Context, w *wanted) (client.Object, error) {
 	next, err := p.permit(ctx, w)
-	if err != nil {
-		return err
+	if err != nil || next == ignore {
+		return nil, err
 	}
 	if next != join {
-		err = p.write(ctx, w, next)
+		var now client.Object
+		now, err = p.write(ctx, w, next)
 		if nameIsTaken := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err); next != create || !nameIsTaken {
-			return err
+			return now, err
 		}
 	}
 	// The cache is behind or its filter hides the object, or other owners may be joining too.
 	defer p.set.turns.take(ctx, w.id)()
 	if w.have, w.unread = get(ctx, p.set.children.live, w.kind, w.id); w.have == nil && err != nil {
-		return cmp.Or(w.unread, err)
+		return nil, cmp.Or(w.unread, err)
 	}
 	if next, err = p.permit(ctx, w); err != nil {
-		return err
+		return nil, err
 	}
 	return p.write(ctx, w, next)
 }
@@ -202,14 +220,15 @@ func (p *pass) permit(ctx context.Context, w *wanted) (action, error) {
 	if w.unread != nil {
 		return ignore, w.unread
 	}
-	w.hold = p.judge.holdOfWanted(w, w.have)
-	next, err := p.judge.judgeWanted(w.have, w)
+	next, err := p.judge.judgeWanted(w)
 	switch {
-	case err != nil, next == postpone:
+	case err != nil, next == ignore:
 		return next, err
+	case next == postpone:
+		return next, errPending
 	case w.hold == byRef:
 	case !p.set.hasFinalizer():
-		return ignore, fmt.Errorf("%w: it has another owner's stamp too, so no ownerRef can hold it; set Config.Finalizer", hashkey.ErrInvalid)
+		return ignore, fmt.Errorf("%w: it has a record, or another owner's stamp too, so no ownerRef can hold it; set Config.Finalizer", hashkey.ErrInvalid)
 	default:
 		err = p.guard.addFinalizer(ctx)
 	}
@@ -217,39 +236,32 @@ func (p *pass) permit(ctx context.Context, w *wanted) (action, error) {
 		// If the owner was orphaned during this pass, a ref to it would get the child collected.
 		p.guard.doubt()
 	}
-	if err == nil && (next == take || w.canLeak(next)) {
+	if err == nil && (next == take || w.canLeak(next) || next == create && w.awaited) {
 		err = p.guard.confirm(ctx)
 	}
 	return next, err
 }
 
-func (p *pass) write(ctx context.Context, w *wanted, next action) error {
-	now, err := w.have, errPending
-	if next != postpone {
-		now, err = p.writer.write(ctx, w, w.have)
-	}
+func (p *pass) write(ctx context.Context, w *wanted, next action) (client.Object, error) {
+	now, err := p.writer.write(ctx, w, next)
 	switch {
-	case errors.Is(err, errPending):
-		p.heldBack.Insert(place{w.kind, w.id.Namespace})
-		p.out.Pending = append(p.out.Pending, w.id)
-		return nil
 	case err != nil:
-		return fmt.Errorf("can't write it: %w", err)
+		return nil, fmt.Errorf("can't write it: %w", err)
 	case w.have == nil:
 		p.out.Created = append(p.out.Created, w.id)
 	case now.GetResourceVersion() != w.have.GetResourceVersion():
 		p.out.Updated = append(p.out.Updated, w.id)
 	}
-	if w.canLeak(next) {
+	if w.canLeak(next) && w.hold == byFinalizer {
 		p.made = append(p.made, object{now, w.kind})
 	}
-	return nil
+	return now, nil
 }
 
 // withUnpruned adds to a child's error the child that it keeps from being pruned, which may be its cause.
 func (p *pass) withUnpruned(err error, w *wanted, unwanted []object) error {
 	for _, obj := range unwanted {
-		if obj.kind == w.kind && obj.GetNamespace() == w.id.Namespace && !errors.Is(err, p.guard.stale) && p.judge.judgeUnwanted(obj.Object) == remove {
+		if obj.kind == w.kind && obj.GetNamespace() == w.id.Namespace && !errors.Is(err, p.guard.stale) && p.judge.judgeUnwanted(obj) == remove {
 			return fmt.Errorf("%w; until it is written, %s is not pruned: if that holds a quota or a port that it needs, delete that by hand", err, obj.id())
 		}
 	}
@@ -268,10 +280,13 @@ func (p *pass) undoIfOwnerLeft(ctx context.Context) {
 		return
 	}
 	for _, made := range p.made {
-		obj, err := get(ctx, p.set.children.live, made.kind, made.id())
-		if obj != nil && obj.GetUID() == made.GetUID() {
+		if p.judge.lifeOf(made.Object) != ordinary && p.guard.willRelease() {
+			continue // the owner's last version decides about it
+		}
+		now, err := get(ctx, p.set.children.live, made.kind, made.id())
+		if obj := (object{now, made.kind}); now != nil && now.GetUID() == made.GetUID() {
 			if next := p.judge.judgeUnwanted(obj); next == remove || next == leave {
-				err = p.drop(ctx, object{obj, made.kind}, next)
+				err = p.drop(ctx, obj, next)
 			}
 		}
 		if err != nil {
@@ -290,9 +305,12 @@ type leftovers struct {
 
 // prune deletes each of unwanted that is the owner's.
 func (p *pass) prune(ctx context.Context, unwanted []object) (left leftovers) {
+	othersWait := slices.ContainsFunc(unwanted, p.judge.goesFirst)
 	for _, obj := range unwanted {
-		switch next := p.judge.judgeUnwanted(obj.Object); {
-		case next == ignore, p.judge.isCollected(obj.Object):
+		next, life := p.judge.judgeUnwanted(obj), p.judge.lifeOfUnwanted(obj)
+		var err error
+		switch {
+		case next == ignore:
 			continue
 		case next == copied:
 			p.out.suspect(obj, "it has this owner's marks, but they were copied or are damaged; remove them, or delete it")
@@ -302,28 +320,54 @@ func (p *pass) prune(ctx context.Context, unwanted []object) (left leftovers) {
 			continue
 		case next == unproven:
 			p.out.suspect(obj, "its marks don't prove that it is a child and not a copy; delete it, or remove the marks")
-		case next == postpone, p.heldBack.Has(place{obj.kind, obj.GetNamespace()}):
-			p.out.Pending = append(p.out.Pending, obj.id())
-		default:
-			next, err := p.confirmAndDrop(ctx, obj, next)
-			if err == nil && next != leave {
-				left.deleted = append(left.deleted, obj)
-			}
-			if err == nil {
+		case next == illegible:
+			p.out.suspect(obj, p.judge.unreadableRecord())
+		case next == retain:
+			if err = p.retain(ctx, obj); err == nil {
 				continue
 			}
+		case next == postpone, p.waiting, othersWait && life != deletedFirst, p.heldBack.Has(place{obj.kind, obj.GetNamespace()}):
+			p.out.Pending = append(p.out.Pending, obj.id())
+		default:
+			if next, err = p.confirmAndDrop(ctx, obj, next, life); err == nil {
+				if next == remove && life != unretained {
+					left.deleted = append(left.deleted, obj)
+				}
+				continue
+			}
+		}
+		if err != nil {
 			left.failed = true
 			p.out.fail(obj.kind, obj.id(), err)
 		}
 		left.rest = append(left.rest, obj)
-		left.holdsOwner = left.holdsOwner || p.judge.holdOfStored(obj.Object) == byFinalizer
+		left.holdsOwner = left.holdsOwner || p.judge.holdOfStored(obj.Object, life) == byFinalizer
 	}
 	return left
 }
 
+// retain makes sure that an unwanted child has the record of Retain(true), and no ref.
+func (p *pass) retain(ctx context.Context, obj object) error {
+	if w := (&wanted{Child: Keep(nil, Retain(true)), hold: byNothing}); !p.judge.isMarked(obj.Object, w) {
+		if err := p.guard.confirm(ctx); err != nil {
+			return err
+		}
+		if _, err := p.writer.remark(ctx, obj.Object, w); err != nil {
+			return fmt.Errorf("can't record that it is retained: %w", err)
+		}
+		p.out.Updated = append(p.out.Updated, obj.id())
+	}
+	p.out.Retained = append(p.out.Retained, obj.id())
+	return nil
+}
+
 // confirmAndDrop drops a child if the owner is as it was given, and returns what it did.
-func (p *pass) confirmAndDrop(ctx context.Context, obj object, next action) (action, error) {
-	if err := p.guard.confirm(ctx); err != nil {
+func (p *pass) confirmAndDrop(ctx context.Context, obj object, next action, life life) (action, error) {
+	confirm := p.guard.confirm
+	if life == unretained {
+		confirm = p.guard.confirmSpec
+	}
+	if err := confirm(ctx); err != nil {
 		return next, err
 	}
 	if p.judge.shares(obj.Object) {
@@ -331,7 +375,7 @@ func (p *pass) confirmAndDrop(ctx context.Context, obj object, next action) (act
 		defer p.set.turns.take(ctx, obj.id())()
 		now, _ := get(ctx, p.set.children.live, obj.kind, obj.id())
 		if now != nil && now.GetUID() == obj.GetUID() && p.judge.shares(now) {
-			if again := p.judge.judgeUnwanted(now); again == remove || again == leave {
+			if again := p.judge.judgeUnwanted(object{now, obj.kind}); again == remove || again == leave {
 				obj.Object, next = now, again
 			}
 		}
@@ -368,12 +412,17 @@ func (p *pass) release(ctx context.Context) {
 	p.guard.doubt() // the lists may show a child that only a newer owner wants
 
 	// A foreground delete also takes the ref from a child that has a second owner.
-	if known := p.guard.deletion; known.seen && !known.foreground && slices.ContainsFunc(found, p.judge.lostItsRef) {
-		p.out.failOwner(p.guard.removeFinalizer(ctx))
+	known := p.guard.deletion
+	orphaning := known.orphan || known.seen && !known.foreground && slices.ContainsFunc(found, p.judge.lostItsRef)
+	// Keep's child may be one that the cache lacked.
+	if slices.ContainsFunc(found, func(obj object) bool { return p.wanted.Has(obj.id()) && p.judge.needsFinalizer(obj) }) {
 		return
 	}
-	found = slices.DeleteFunc(found, func(obj object) bool { return p.wanted.Has(obj.id()) })
-	for range 2 { // the second round checks that what was deleted is gone
+	found = slices.DeleteFunc(found, func(obj object) bool {
+		return p.wanted.Has(obj.id()) || orphaning && p.judge.judgeUnwanted(obj) != retain
+	})
+	for range 3 { // those that go first, the others, and the check that all are gone
+		p.out.Pending = nil
 		left := p.prune(ctx, found)
 		if left.failed {
 			return

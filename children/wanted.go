@@ -22,13 +22,16 @@ type wanted struct {
 	kind *kind
 	hold hold
 
-	have   client.Object // the object at its name, or nil
-	unread error         // why it is not known whether there is one
+	heldBack bool          // an earlier child is awaited, and not ready
+	have     client.Object // the object at its name, or nil
+	unread   error         // why it is not known whether there is one
 
 	// An Apply child's config, and the hash of its JSON.
 	body *unstructured.Unstructured
 	sum  [sha256.Size]byte
 }
+
+func (w *wanted) staysAsIs() bool { return w.keep || w.heldBack }
 
 // canLeak reports whether an action makes the owner a child that the garbage collector won't clean up.
 func (w *wanted) canLeak(next action) bool {
@@ -72,21 +75,34 @@ func (s *Set) resolve(c *claimant, children []Child) ([]wanted, sets.Set[names.I
 	return want, ids, nil
 }
 
-// identify finds w's ID and kind.
+// lastWishes returns the children that have Retain. It ignores misuse, which must not hold up a deletion.
+func (s *Set) lastWishes(children []Child) map[names.ID]life {
+	wishes := map[names.ID]life{}
+	for _, child := range children {
+		if w := (wanted{Child: child}); w.life == retained || w.life == unretained {
+			if _ = s.identify(&w); wishes[w.id] != retained {
+				wishes[w.id] = w.life
+			}
+		}
+	}
+	return wishes
+}
+
+// identify finds w's ID and kind. It sets the ID whenever it can, even with an error.
 func (s *Set) identify(w *wanted) (err error) {
 	obj := w.obj
 	if !isNil(w.config) {
-		if w.body, w.sum, err = bodyOf(w.config); err != nil {
-			return err
-		}
+		w.body, w.sum, err = bodyOf(w.config)
 		obj = w.body
 	}
-	gvk, err := kindOfObject(obj, s.children.client.Scheme())
-	if err != nil {
-		return err
+	gvk, kindErr := kindOfObject(obj, s.children.client.Scheme())
+	if kindErr != nil {
+		return cmp.Or(err, kindErr)
 	}
 	w.id, w.kind = names.IDOf(gvk.GroupKind(), obj), s.kindOf(gvk.GroupKind())
 	switch {
+	case err != nil:
+		return err
 	case w.kind == nil:
 		return fmt.Errorf("the kind of %s is not in Config.Kinds; add it there, so that it is pruned too", w.id)
 	case w.kind.Version != gvk.Version:
@@ -103,6 +119,8 @@ func (s *Set) checkWanted(w *wanted, earlier sets.Set[names.ID]) error {
 		return errors.New("it has no name; a later pass could not find a generated one, so name it with package names")
 	case earlier.Has(w.id):
 		return errors.New("it is wanted twice; give each child a name of its own")
+	case w.keep && (w.shared || w.adopt):
+		return errors.New("with Keep it stays as it is stored, so it can't have Shared or Adopt")
 	}
 	// An unserved kind has no scope. Its list reports that, for this child alone.
 	switch scope := w.kind.scopeIn(s.children.client.RESTMapper()); {
@@ -113,9 +131,9 @@ func (s *Set) checkWanted(w *wanted, earlier sets.Set[names.ID]) error {
 	case !s.covers(w.id.Namespace):
 		return errors.New("it is outside Config.Namespaces, where a later pass could not find it")
 	case w.hold != byRef && !s.hasFinalizer():
-		return errors.New("no ownerRef can hold a child that is shared or outside its owner's namespace; set Config.Finalizer")
+		return errors.New("no ownerRef can hold a child that is shared, is outside its owner's namespace, or has Retain or DeleteFirst; set Config.Finalizer")
 	}
-	return nil
+	return cmp.Or(w.misuse, w.checkLife(), w.checkViewers(s.children.client.Scheme()))
 }
 
 func isMetadata(obj client.Object) bool {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -35,8 +36,9 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 //
 // The cache may be filtered to objects that have the Marker's key as a label. It
 // then hides a user's object at a child's name, so the child appears with the
-// first retry after that object goes, and not at once. Don't filter it while
-// children have only an ownerRef or a legacy label.
+// first retry after that object goes, and not at once. It also hides an unwanted
+// child whose label was removed. Don't filter it while children have only an ownerRef
+// or a legacy label.
 //
 // Sync works without Watch, as in a unit test. It then lists by label, so it misses
 // an unwanted child whose label was removed, and it can miss an orphaning delete.
@@ -47,12 +49,20 @@ func (s *Set) Watch(ctx context.Context, mgr manager.Manager, b *builder.Builder
 	if isNil(mgr) || b == nil {
 		return invalid("Watch needs a manager and a builder")
 	}
-	w := &watcher{Set: s, memory: newMemory(), informers: mgr.GetCache(), listings: listings{byOwner: map[names.ID]listing{}}}
+	w := &watcher{Set: s, memory: newMemory(), ownerCache: mgr.GetCache(), informers: mgr.GetCache(), listings: listings{byOwner: map[names.ID]listing{}}}
+	if s.scheme.remote {
+		if w.informers = s.remoteCache; isNil(w.informers) {
+			return invalid("Watch needs Config.Remote.Cache; pass its cluster's GetCache")
+		}
+	}
 	w.index = "kinship:" + s.ownerKind.GroupKind().String() + ":" + s.scheme.marker.Key()
 	if !s.watcher.CompareAndSwap(nil, w) {
 		return invalid("Watch was already called; make a Set for each controller")
 	}
 	for _, k := range s.kinds {
+		if s.scheme.remote {
+			break // a controller doesn't start until its sources have synced, so these are watched late
+		}
 		namespaces := s.searched(k, "")
 		if len(namespaces) == 0 {
 			continue
@@ -71,11 +81,11 @@ func (s *Set) Watch(ctx context.Context, mgr manager.Manager, b *builder.Builder
 		b.WatchesRawSource(source.Kind(w.informers, k.newObject(), w.childHandler(k)))
 	}
 	// An empty index is the one thing that two Sets on a manager can both see.
-	if s.hasFinalizer() && isIndexedTwice(w.informers.IndexField(ctx, s.ownerKind.newObject(), "kinship:"+s.finalizer.String(),
+	if s.hasFinalizer() && isIndexedTwice(w.ownerCache.IndexField(ctx, s.ownerKind.newObject(), "kinship:"+s.finalizer.String(),
 		func(client.Object) []string { return nil })) {
 		return invalid("another Set on this manager keeps the finalizer %s on the same kind of owner; give each Set its own", s.finalizer)
 	}
-	b.WatchesRawSource(source.Kind(w.informers, s.ownerKind.newObject(), w.ownerHandler()))
+	b.WatchesRawSource(source.Kind(w.ownerCache, s.ownerKind.newObject(), w.ownerHandler()))
 	b.WatchesRawSource(source.Func(w.start))
 	return nil
 }
@@ -89,9 +99,10 @@ func isIndexedTwice(err error) bool {
 type watcher struct {
 	*Set
 	*memory
-	informers cache.Cache
-	index     string
-	listings  listings
+	ownerCache cache.Cache
+	informers  cache.Cache // of the children
+	index      string
+	listings   listings
 
 	running atomic.Pointer[controller] // nil until the controller starts
 }
@@ -115,7 +126,7 @@ func (w *watcher) remember(ctx context.Context, owner client.Object, awaited []n
 		return
 	}
 	// The event for the owner's deletion, or for an awaited object's, may have come during the pass.
-	now, err := get(ctx, w.informers, w.ownerKind, id)
+	now, err := get(ctx, w.ownerCache, w.ownerKind, id)
 	if gone := now == nil || now.GetUID() != owner.GetUID(); gone && err == nil {
 		w.forget(id, owner.GetUID())
 	}
@@ -135,7 +146,7 @@ func (w *watcher) start(ctx context.Context, q queue) error {
 	return nil
 }
 
-// watchLate starts to watch a kind that the server did not serve when Watch was called.
+// watchLate starts to watch a kind that is remote, or that the server did not serve when Watch was called.
 func (w *watcher) watchLate(ctx context.Context, k *kind) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -147,14 +158,19 @@ func (w *watcher) watchLate(ctx context.Context, k *kind) error {
 		return errors.New("the controller has not started")
 	}
 	informer, err := w.informers.GetInformer(ctx, k.newObject(), cache.BlockUntilSynced(false))
-	if err == nil && !informer.HasSynced() {
-		err = errors.New("its cache has not synced yet; if that lasts, let the controller list and watch the kind")
+	if err != nil {
+		return err
 	}
-	if err == nil {
+	// Only the first pass waits, so that a kind which never syncs slows no other work.
+	if !k.awaited {
+		k.awaited = true
+		_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, patience, true, func(context.Context) (bool, error) { return informer.HasSynced(), nil })
+	}
+	if !informer.HasSynced() {
+		return errors.New("its cache has not synced yet; if that lasts, check that the cache is started, and may list and watch the kind")
+	}
+	if err = w.informers.IndexField(ctx, k.newObject(), w.index, w.indexValues); err == nil {
 		err = (&source.Informer{Informer: informer, Handler: w.childHandler(k)}).Start(run.ctx, run.queue)
-	}
-	if err == nil {
-		err = w.informers.IndexField(ctx, k.newObject(), w.index, w.indexValues)
 	}
 	k.indexed = err == nil
 	return err

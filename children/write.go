@@ -27,8 +27,16 @@ type writer struct {
 // errPending is what a write returns if the child will be as wanted only in a later pass.
 var errPending = errors.New("pending")
 
-// write makes a child as it is wanted, and returns it as it then is. have is nil if its name is free.
-func (wr *writer) write(ctx context.Context, w *wanted, have client.Object) (client.Object, error) {
+// write makes a child as it is wanted, and returns it as it then is.
+func (wr *writer) write(ctx context.Context, w *wanted, next action) (_ client.Object, err error) {
+	have := w.have
+	// A record must not wait for content that may fail.
+	if w.staysAsIs() || next == take && w.life != ordinary {
+		if have, err = wr.remark(ctx, have, w); err != nil || w.staysAsIs() {
+			return have, err
+		}
+		have = w.kind.withKind(have)
+	}
 	if w.body != nil {
 		return wr.apply(ctx, w, have)
 	}
@@ -77,6 +85,14 @@ func (c *claimant) markAndMutate(w *wanted) error {
 			"merge labels and annotations instead of assigning them, and leave the owner's ownerRef to Sync", hashkey.ErrInvalid)
 	}
 	return nil
+}
+
+// remark gives a stored child the marks that it lacks, and returns it as it then is.
+func (wr *writer) remark(ctx context.Context, have client.Object, w *wanted) (client.Object, error) {
+	if wr.isMarked(have, w) {
+		return have, nil
+	}
+	return wr.patch(ctx, have, func(obj client.Object) error { return wr.mark(obj, w) })
 }
 
 // patch sends what edit changes in a copy of have, unless have is out of date.
