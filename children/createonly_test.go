@@ -22,12 +22,12 @@ func TestACreateOnlyFieldKeepsItsValueOrAbsenceWhateverTheConfigSays(t *testing.
 		edit  func(*corev1.ConfigMap)
 		want  strs
 	}{
-		"as created":       {v1, func(*corev1.ConfigMap) {}, v1},
-		"never set":        {nil, func(*corev1.ConfigMap) {}, nil},
-		"changed by hand":  {v1, func(m *corev1.ConfigMap) { m.Data = strs{"v": "3"} }, strs{"v": "3"}},
-		"added by hand":    {nil, func(m *corev1.ConfigMap) { m.Data = strs{"v": "3"} }, strs{"v": "3"}},
-		"removed by hand":  {v1, func(m *corev1.ConfigMap) { m.Data = nil }, nil},
-		"an empty string":  {strs{"v": ""}, func(*corev1.ConfigMap) {}, strs{"v": ""}},
+		"as created":      {v1, func(*corev1.ConfigMap) {}, v1},
+		"never set":       {nil, func(*corev1.ConfigMap) {}, nil},
+		"changed by hand": {v1, func(m *corev1.ConfigMap) { m.Data = strs{"v": "3"} }, strs{"v": "3"}},
+		"added by hand":   {nil, func(m *corev1.ConfigMap) { m.Data = strs{"v": "3"} }, strs{"v": "3"}},
+		"removed by hand": {v1, func(m *corev1.ConfigMap) { m.Data = nil }, nil},
+		"an empty string": {strs{"v": ""}, func(*corev1.ConfigMap) {}, strs{"v": ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -18,3 +18,6 @@ func Remembered(s *Set) int {
 	defer w.mu.Unlock()
 	return len(w.deletions) + len(w.checked) + len(w.awaited) + len(w.waiters)
 }
+
+// SeeOwner does what Watch's event handler does with a new version of an owner.
+func SeeOwner(s *Set, owner client.Object) { s.watcher.Load().seeOwner(owner) }

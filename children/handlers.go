@@ -74,10 +74,7 @@ func (w *watcher) ownerHandler() handler.EventHandler {
 		w.listings.close(w.ownerKind.idOf(owner))
 	}
 	observe := func(owner client.Object, q queue) {
-		if owner.GetDeletionTimestamp() != nil {
-			if w.recordDeletion(owner) {
-				w.listings.open(w.ownerKind.idOf(owner))
-			}
+		if w.seeOwner(owner); owner.GetDeletionTimestamp() != nil {
 			q.Add(requestFor(w.ownerKind.idOf(owner)))
 		}
 	}
@@ -97,6 +94,12 @@ func (w *watcher) ownerHandler() handler.EventHandler {
 			observe(now, q)
 		},
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) { forget(e.Object) },
+	}
+}
+
+func (w *watcher) seeOwner(owner client.Object) {
+	if owner.GetDeletionTimestamp() != nil && w.recordDeletion(owner) {
+		w.listings.open(w.ownerKind.idOf(owner))
 	}
 }
 

@@ -16,8 +16,6 @@ import (
 
 	"github.com/kinship/kinship/children"
 	"github.com/kinship/kinship/children/childrentest"
-	"github.com/kinship/kinship/finalizers"
-	"github.com/kinship/kinship/hashkey"
 )
 
 // Each owner here wants a Secret for each of its annotations, which holds the annotation's value. An annotation's key
@@ -49,8 +47,7 @@ func TestASetPassesEveryHazard(t *testing.T) {
 		"cluster-scoped owner, shared": {owner: clusterScoped, kept: "blue/a", dropped: "green/a", shared: "green/a"},
 	} {
 		for method, child := range map[string]func(client.ObjectKey, string, ...children.Option) children.Child{"Update": update, "Apply": apply} {
-			t.Run(name+"/"+method, func(t *testing.T) {
-				t.Parallel()
+			onBothReaders(t, name+"/"+method, func(t *testing.T, indexed bool) {
 				want := func(owner client.Object) (want []children.Child) {
 					expand := strings.NewReplacer("home", owner.GetNamespace(), "mine", owner.GetNamespace()+"-"+owner.GetName())
 					for _, key := range slices.Sorted(maps.Keys(owner.GetAnnotations())) {
@@ -72,25 +69,47 @@ func TestASetPassesEveryHazard(t *testing.T) {
 				require.NoError(t, childrentest.TestReconciler(t.Context(), childrentest.Scenario{
 					Owner:  owner,
 					Shrink: func(owner client.Object) { owner.SetAnnotations(shrunk) },
-					New:    syncSecrets(t, c.owner, want),
+					New:    syncSecrets(t, c.owner, indexed, want),
+					Index: func(ctx context.Context, indexer client.FieldIndexer) error {
+						c := childrentest.New(nil)
+						return watchWithoutEvents(ctx, secretsSet(t, owner, c, c), c, indexer)
+					},
 				}))
 			})
 		}
 	}
 }
 
-func syncSecrets(t *testing.T, kind client.Object, want func(client.Object) []children.Child) func(client.Client, client.Reader) reconcile.Reconciler {
-	return func(cached client.Client, live client.Reader) reconcile.Reconciler {
-		set, err := children.New(children.Config{
-			Owner: kind, Kinds: []client.Object{&corev1.Secret{}},
-			Marker: hashkey.MustNewMarker("example.com/owner"), Finalizer: finalizers.MustNew("example.com/cleanup"),
-			Client: cached, Live: live,
+func onBothReaders(t *testing.T, name string, test func(t *testing.T, indexed bool)) {
+	for reader, indexed := range map[string]bool{"by label": false, "indexed": true} {
+		t.Run(name+"/"+reader, func(t *testing.T) {
+			t.Parallel()
+			test(t, indexed)
 		})
-		require.NoError(t, err)
+	}
+}
+
+func secretsSet(t *testing.T, owner client.Object, cached client.Client, live client.Reader) *children.Set {
+	set, err := children.New(children.Config{
+		Owner: owner, Kinds: []client.Object{&corev1.Secret{}}, Marker: marker, Finalizer: finalizer, Client: cached, Live: live,
+	})
+	require.NoError(t, err)
+	return set
+}
+
+func syncSecrets(t *testing.T, kind client.Object, indexed bool, want func(client.Object) []children.Child) func(client.Client, client.Reader) reconcile.Reconciler {
+	return func(cached client.Client, live client.Reader) reconcile.Reconciler {
+		set := secretsSet(t, kind, cached, live)
+		if indexed {
+			require.NoError(t, watchWithoutEvents(t.Context(), set, cached, nil))
+		}
 		return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 			owner := kind.DeepCopyObject().(client.Object)
 			if err := cached.Get(ctx, req.NamespacedName, owner); err != nil {
 				return reconcile.Result{}, client.IgnoreNotFound(err)
+			}
+			if indexed {
+				children.SeeOwner(set, owner)
 			}
 			_, err := set.Sync(ctx, owner, want(owner)...)
 			return reconcile.Result{}, err

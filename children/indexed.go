@@ -84,6 +84,9 @@ const maxSelected = 100
 
 // listTogether lists one kind live, for the owner and for each terminating owner that awaits such a list.
 func (w *watcher) listTogether(ctx context.Context, c *claimant, k *kind) ([]client.Object, error) {
+	if c.owner.GetDeletionTimestamp() == nil {
+		w.listings.renew(c.id) // it may be an earlier namesake's
+	}
 	// The list that another pass has begun may serve this owner too.
 	defer w.turns.take(ctx, names.ID{Group: k.Group, Kind: k.Kind})()
 	got, unfilled := w.listings.lookUp(c.id, k)

@@ -165,3 +165,38 @@ func (f *feed) Watch(metav1.ListOptions) (watch.Interface, error) {
 		return e, true
 	}), nil
 }
+
+// watchWithoutEvents calls Watch with a manager that has no informers, so that a test is deterministic. The manager's
+// cache reads from cached, and gives its indexes to indexer, if there is one. Call children.SeeOwner for each event.
+func watchWithoutEvents(ctx context.Context, set *children.Set, cached client.Reader, indexer client.FieldIndexer) error {
+	mgr := stubManager{cache: stubCache{reader: cached, indexer: indexer}}
+	return set.Watch(ctx, mgr, builder.ControllerManagedBy(mgr))
+}
+
+type stubManager struct {
+	manager.Manager
+	cache cache.Cache
+}
+
+func (m stubManager) GetCache() cache.Cache { return m.cache }
+
+type stubCache struct {
+	cache.Cache
+	reader  client.Reader
+	indexer client.FieldIndexer
+}
+
+func (c stubCache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	return c.reader.Get(ctx, key, obj, opts...)
+}
+
+func (c stubCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return c.reader.List(ctx, list, opts...)
+}
+
+func (c stubCache) IndexField(ctx context.Context, obj client.Object, field string, values client.IndexerFunc) error {
+	if c.indexer == nil {
+		return nil
+	}
+	return c.indexer.IndexField(ctx, obj, field, values)
+}

@@ -25,8 +25,13 @@ type unregistered struct{ corev1.ConfigMap }
 
 func TestNewRefusesABadConfig(t *testing.T) {
 	for cause, edit := range map[string]func(*children.Config){
-		"both Client and Live":      func(c *children.Config) { c.Live = nil },
-		"needs a Marker":            func(c *children.Config) { c.Marker = nil },
+		"both Client and Live": func(c *children.Config) { c.Live = nil },
+		"needs a Marker":       func(c *children.Config) { c.Marker = nil },
+		`Namespaces has ""`:    func(c *children.Config) { c.Namespaces = []string{"home", ""} },
+		"Remote needs both":    func(c *children.Config) { c.Remote = &children.Remote{Client: c.Client} },
+		"in another cluster; set Config.Finalizer": func(c *children.Config) {
+			c.Remote, c.Finalizer = &children.Remote{Client: c.Client, Live: c.Live}, finalizers.Finalizer{}
+		},
 		"Kinds is empty":            func(c *children.Config) { c.Kinds = nil },
 		"Owner: the object is nil":  func(c *children.Config) { c.Owner = (*corev1.Pod)(nil) },
 		"Kinds[0]: no kind is":      func(c *children.Config) { c.Kinds = []client.Object{&unregistered{}} },

@@ -171,3 +171,23 @@ func TestAMutateFunctionCanDropTheLegacyLabel(t *testing.T) {
 	}))
 	assert.Equal(t, strs{markerKey: hashkey.Of(ownerID)}, w.read("away", "a").Labels)
 }
+
+func TestAChildIsDeletedWithThePolicyThatItsFinalizerAsksFor(t *testing.T) {
+	for _, name := range []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents} {
+		w := newWorld(t)
+		w.sync(byUpdate("home", "a", v1))
+		w.edit("home", "a", func(obj *corev1.ConfigMap) { obj.Finalizers = []string{name} })
+		assert.Equal(t, ids("home/a"), w.sync().Deleted)
+		require.NotNil(t, w.read("home", "a"))
+		assert.Equal(t, []string{name}, w.read("home", "a").Finalizers)
+	}
+}
+
+func TestAFailedChildsErrorNamesTheChildThatItKeepsFromBeingPruned(t *testing.T) {
+	w := newWorld(t)
+	w.sync(byUpdate("home", "old", v1), byUpdate("away", "other", v1))
+	w.refuse("create", assert.AnError)
+	_, err := w.try(byUpdate("home", "new", v1))
+	assert.ErrorIs(t, err, assert.AnError)
+	assert.ErrorContains(t, err, "ConfigMap/home/old is not pruned")
+}

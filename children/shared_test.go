@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/finalizers"
 	"github.com/kinship/kinship/hashkey"
 	kinlabels "github.com/kinship/kinship/labels"
 	"github.com/kinship/kinship/ownership"
@@ -204,4 +205,16 @@ func TestAChildThatAnotherMarkerStampedTooOutlivesThisOwner(t *testing.T) {
 		require.NotNil(t, w.read("home", "a"))
 		assert.Len(t, hashkey.Stamps(w.read("home", "a")), 1)
 	})
+}
+
+func TestACoOwnedChildNeedsTheFinalizer(t *testing.T) {
+	w := newWorld(t, func(c *children.Config) { c.Finalizer = finalizers.Finalizer{} })
+	w.sync(byUpdate("home", "a", v1))
+	w.edit("home", "a", func(obj *corev1.ConfigMap) {
+		obj.Annotations["other"] = "kinship:v1:stamp owner=Pod/home/p child=home/a"
+	})
+	_, err := w.try(byUpdate("home", "a", v2))
+	assert.ErrorIs(t, err, hashkey.ErrInvalid)
+	assert.ErrorContains(t, err, "set Config.Finalizer")
+	assert.Empty(t, w.requests)
 }

@@ -205,10 +205,16 @@ func TestSyncLeavesTheCachesObjectsAlone(t *testing.T) {
 	assert.Empty(t, o.requests)
 }
 
-func TestWatchRefusesASecondCallAndASecondSetWithTheSameKey(t *testing.T) {
+func TestWatchRefusesASecondCallAndASecondSetWithTheSameKeyOrFinalizer(t *testing.T) {
 	o := newOperator(t)
 	require.NoError(t, o.set.Watch(t.Context(), o.mgr, builder.ControllerManagedBy(o.mgr)))
 	assert.ErrorIs(t, o.set.Watch(t.Context(), o.mgr, builder.ControllerManagedBy(o.mgr)), hashkey.ErrInvalid)
 	o.restart()
 	assert.ErrorContains(t, o.set.Watch(t.Context(), o.mgr, builder.ControllerManagedBy(o.mgr)), "can't index ConfigMap")
+
+	o.config.Marker = hashkey.MustNewMarker("example.com/other")
+	o.restart()
+	err := o.set.Watch(t.Context(), o.mgr, builder.ControllerManagedBy(o.mgr))
+	assert.ErrorIs(t, err, hashkey.ErrInvalid)
+	assert.ErrorContains(t, err, "keeps the finalizer example.com/cleanup")
 }
