@@ -153,7 +153,9 @@ func keepField(body, stored map[string]any, path fieldPath, m managed) {
 		}
 		storedInner, _ := value.(map[string]any)
 		keepField(inner, storedInner, path[1:], m.field(key))
-		value, keep = inner, len(inner) > 0 || given && keep
+		// Without a parent that we manage, the server would remove even another's field in it.
+		_, hasField, _ := unstructured.NestedFieldNoCopy(stored, path...)
+		value, keep = inner, len(inner) > 0 || hasField || given && keep
 	}
 	if delete(body, key); keep {
 		body[key] = value

@@ -91,3 +91,16 @@ func TestAnotherControllerStillManagesItsItemsOfACreateOnlyList(t *testing.T) {
 	require.NoError(t, admin.Apply(t.Context(), service(3), client.FieldOwner("other")))
 	assert.ElementsMatch(t, []int32{1, 3}, sync("3"))
 }
+
+func TestACreateOnlyFieldOutlivesItsParentsRemovalFromTheConfig(t *testing.T) {
+	t.Parallel()
+	a := startApplier(t, cache.Options{}, custom("Widget", "", ""))
+	sync := func(spec string) any {
+		config := a.manifest(`{apiVersion: example.com/v1, kind: Widget, ` + spec + `}`)
+		a.settle(wanting(applying(config, children.CreateOnly("spec", "ours", "size"), children.CreateOnly("spec", "theirs", "size"))))
+		return refresh(a, config).Object["spec"]
+	}
+	sync(`spec: {ours: {size: small, color: red}, theirs: {size: small, color: red}}`)
+	a.patch(custom("Widget", a.home, "a"), `{"spec":{"theirs":{"size":"large"}}}`)
+	assert.Equal(t, map[string]any{"ours": map[string]any{"size": "small"}, "theirs": map[string]any{"size": "large"}}, sync(""))
+}

@@ -148,6 +148,13 @@ func TestAFullConfigOfEachCommonKindIsAppliedOnce(t *testing.T) {
 			assert.Empty(t, a.pass(want...))
 			a.restart()
 			assert.Empty(t, a.pass(want...), "after a restart")
+
+			// The server also takes each config for a child that exists, so Replace would delete none of them.
+			for i, config := range configs {
+				config.SetAnnotations(strs{"edited": "1"})
+				want[i] = form.child(t, config)
+			}
+			a.settle(wanting(want...))
 		})
 	}
 }
