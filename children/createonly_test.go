@@ -174,3 +174,11 @@ func TestCreateOnlyAndReplaceAreOnlyForApply(t *testing.T) {
 		}
 	}
 }
+
+func TestACreateOnlyFieldIsNotCreatedLaterAlongWithItsParent(t *testing.T) {
+	w := newWorld(t, ofKinds(&corev1.Pod{}))
+	once := children.CreateOnly("spec", "securityContext", "runAsUser")
+	w.sync(applying(manifest(t, `{apiVersion: v1, kind: Pod, spec: {hostname: a}}`), once))
+	w.sync(applying(manifest(t, `{apiVersion: v1, kind: Pod, spec: {hostname: b, securityContext: {runAsUser: 1}}}`), once))
+	assert.Equal(t, corev1.PodSpec{Hostname: "b"}, storedA(w, &corev1.Pod{}).Spec)
+}

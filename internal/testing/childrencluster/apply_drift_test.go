@@ -185,7 +185,9 @@ func TestAPortWithAnEmptyProtocolIsOnePort(t *testing.T) {
 func TestAReorderedListIsPutBack(t *testing.T) {
 	t.Parallel()
 	a := startApplier(t, cache.Options{}, &appsv1.Deployment{})
-	env := func(name string) *corev1ac.EnvVarApplyConfiguration { return corev1ac.EnvVar().WithName(name).WithValue("1") }
+	env := func(name string) *corev1ac.EnvVarApplyConfiguration {
+		return corev1ac.EnvVar().WithName(name).WithValue("1")
+	}
 	want := wanting(children.Apply(a.deployment(corev1ac.PodSpec().
 		WithInitContainers(container("first", "1"), container("second", "1")).
 		WithContainers(container("main", "1").WithEnv(env("A"), env("B"))))))
@@ -207,7 +209,7 @@ func TestAReorderedListIsPutBack(t *testing.T) {
 
 // gatedField returns a field of a pod's spec that this server knows, and drops because its feature gate is off.
 func gatedField(t *testing.T, home string) (string, any) {
-	for name, value := range (map[string]any{"hostnameOverride": "a", "hostUsers": true}) {
+	for name, value := range map[string]any{"hostnameOverride": "a", "hostUsers": true} {
 		probe := &unstructured.Unstructured{Object: map[string]any{
 			"apiVersion": "v1", "kind": "Pod", "metadata": map[string]any{"namespace": home, "name": "probe"},
 			"spec": map[string]any{name: value, "containers": []any{map[string]any{"name": "a", "image": "a"}}},

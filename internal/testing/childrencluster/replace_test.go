@@ -62,6 +62,7 @@ func TestAJobWithANewImageIsReplacedAfterItsPods(t *testing.T) {
 	assert.ErrorContains(t, a.refused(job("2")), "children.Replace")
 	now := replaced(a, old, job("2", replace))
 	assert.Equal(t, "registry.example/app:2", now.Spec.Template.Spec.Containers[0].Image)
+	assert.True(t, apierrors.IsNotFound(admin.Get(t.Context(), client.ObjectKeyFromObject(&pods.Items[0]), &corev1.Pod{})))
 	a.restart()
 	assert.Empty(t, a.pass(job("2", replace)))
 }
@@ -79,7 +80,10 @@ func TestAStatefulSetWithALargerTemplateIsReplacedAndKeepsItsPodsAndClaims(t *te
 	a.settle(wanting(set("1Gi", metav1.DeletePropagationOrphan)))
 	old := refresh(a, &appsv1.StatefulSet{ObjectMeta: a.named("a")})
 	pod := controlplane.Await(t, admin, &corev1.Pod{ObjectMeta: a.named("a-0")})
-	claim := controlplane.Await(t, admin, &corev1.PersistentVolumeClaim{ObjectMeta: a.named("data-a-0")})
+	claim := controlplane.Await(t, admin, &corev1.PersistentVolumeClaim{ObjectMeta: a.named("data-a-0")},
+		func(collect *assert.CollectT, claim *corev1.PersistentVolumeClaim) {
+			assert.NotEmpty(collect, claim.OwnerReferences)
+		})
 
 	assert.ErrorContains(t, a.refused(set("2Gi", metav1.DeletePropagationBackground)), "Orphan")
 	now := replaced(a, old, set("2Gi", metav1.DeletePropagationOrphan))

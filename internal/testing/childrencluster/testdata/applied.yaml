@@ -72,7 +72,7 @@
   spec: &job
     suspend: true
     backoffLimit: 0
-    podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}
+    podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]}
     template: {spec: {<<: *pod, restartPolicy: Never}}
 - apiVersion: batch/v1
   kind: CronJob
