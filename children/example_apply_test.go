@@ -14,7 +14,37 @@ import (
 	"github.com/kinship/kinship/children"
 )
 
-func ExampleCreateOnly() {
+// A field that leaves the config is removed, and a user's field stays.
+func ExampleApply() {
+	ctx := context.Background()
+	owner := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
+	set, cluster := exampleSet(owner)
+	stored := &corev1.ConfigMap{}
+	apply := func(data map[string]string) {
+		report, err := set.Sync(ctx, owner, children.Apply(corev1ac.ConfigMap("web", "shop").WithData(data)))
+		if err != nil {
+			log.Fatal(err)
+		}
+		if err := cluster.Get(ctx, client.ObjectKey{Namespace: "shop", Name: "web"}, stored); err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(stored.Data, "updated:", report.Updated)
+	}
+	apply(map[string]string{"mode": "fast", "debug": "true"})
+
+	stored.Data["note"] = "mine"
+	if err := cluster.Update(ctx, stored, client.FieldOwner("kubectl-edit")); err != nil {
+		log.Fatal(err)
+	}
+	apply(map[string]string{"mode": "fast"})
+	apply(map[string]string{"mode": "fast"})
+	// Output:
+	// map[debug:true mode:fast] updated: []
+	// map[mode:fast note:mine] updated: [ConfigMap/shop/web]
+	// map[mode:fast note:mine] updated: []
+}
+
+func ExampleCreateOnly_generatedValue() {
 	ctx := context.Background()
 	owner := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
 	set, cluster := exampleSet(owner)
@@ -31,7 +61,7 @@ func ExampleCreateOnly() {
 	// Output: map[clusterID:first] <nil>
 }
 
-func ExampleReplace() {
+func ExampleReplace_headlessService() {
 	ctx := context.Background()
 	owner := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
 	set, _ := exampleSet(owner)

@@ -7,6 +7,7 @@ import (
 	"log"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -19,7 +20,7 @@ import (
 )
 
 // exampleSet returns a Set on a fake cluster that has the given owners.
-func exampleSet(owners ...client.Object) (*children.Set, client.Client) {
+func exampleSet(owners ...client.Object) (*children.Set, *childrentest.Cluster) {
 	cluster := childrentest.New(nil)
 	for _, owner := range owners {
 		if err := cluster.Create(context.Background(), owner); err != nil {
@@ -27,8 +28,9 @@ func exampleSet(owners ...client.Object) (*children.Set, client.Client) {
 		}
 	}
 	set, err := children.New(children.Config{
-		Owner:     &appsv1.Deployment{},
-		Kinds:     []client.Object{&corev1.ConfigMap{}, &corev1.Service{}},
+		Owner: &appsv1.Deployment{},
+		Kinds: []client.Object{&corev1.ConfigMap{}, &corev1.Service{}, &corev1.Secret{},
+			&corev1.PersistentVolumeClaim{}, &appsv1.StatefulSet{}, &batchv1.Job{}},
 		Marker:    hashkey.MustNewMarker("example.com/owner"),
 		Finalizer: finalizers.MustNew("example.com/cleanup"),
 		Client:    cluster, // in a controller, mgr.GetClient()
