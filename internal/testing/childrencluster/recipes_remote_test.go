@@ -1,0 +1,75 @@
+package childrencluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/internal/testing/controlplane"
+)
+
+func remoteFor(mgr ctrl.Manager, config *rest.Config) (*children.Remote, error) {
+	edge, err := cluster.New(config, func(o *cluster.Options) { o.Scheme = mgr.GetScheme() })
+	if err != nil {
+		return nil, err
+	}
+	return &children.Remote{Client: edge.GetClient(), Live: edge.GetAPIReader(), Cache: edge.GetCache()}, mgr.Add(edge)
+}
+
+func (r *recipe) unlessAbandoned(ctx context.Context, owner shop, want ...children.Child) (ctrl.Result, error) {
+	if owner.GetAnnotations()["example.com/abandon"] == "true" && !owner.GetDeletionTimestamp().IsZero() {
+		patch, err := finalizer.RemovePatch(owner)
+		if patch != nil {
+			err = r.Patch(ctx, owner, client.RawPatch(patch.Type, patch.Data))
+		}
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	_, err := r.children.Sync(ctx, owner, want...)
+	return ctrl.Result{}, err
+}
+
+func TestRecipeAnOwnerCanGiveUpOnARemoteCluster(t *testing.T) {
+	t.Parallel()
+	r, edge := newRecipe(t), controlplane.Second(t)
+	there := controlplane.Namespace(t, edge.Client)
+	start := func() {
+		r.start(func(ctx context.Context, owner shop) (ctrl.Result, error) {
+			return r.unlessAbandoned(ctx, owner, byApply(there, owner.GetName(), nil))
+		}, func(mgr ctrl.Manager, config *children.Config) {
+			var err error
+			config.Remote, err = remoteFor(mgr, edge.Config)
+			require.NoError(t, err)
+		})
+	}
+	start()
+	owner := r.create("web")
+	child := controlplane.Await(t, edge.Client, configMap(there, "web"))
+
+	t.Log("The owner waits for a cluster that can't be reached, also after a restart.")
+	r.Stop()
+	edge.Stop(t)
+	require.NoError(t, errors.Join(admin.Delete(t.Context(), owner), admin.Get(t.Context(), client.ObjectKeyFromObject(owner), owner)))
+	start()
+	r.awaitGeneration(owner, "connection refused")
+	assert.True(t, finalizer.In(controlplane.Await(t, admin, owner)))
+
+	controlplane.Patch(t, admin, owner, `{"metadata":{"annotations":{"example.com/abandon":"true"}}}`)
+	controlplane.AwaitGone(t, admin, owner)
+
+	t.Log("If the cluster comes back after all, Strays lists what was left there.")
+	edge.Start(t)
+	controlplane.Eventually(t, func(c *assert.CollectT) {
+		strays, err := r.children.Strays(t.Context())
+		require.NoError(c, err)
+		assert.True(c, slices.ContainsFunc(strays, func(stray client.Object) bool { return stray.GetUID() == child.UID }))
+	})
+}
