@@ -21,5 +21,6 @@
 // objects down a tree of namespaces would overwrite a user's object.
 // hashkey/karmada reads Karmada's labels, for a migration. For unit tests,
 // children/childrentest finds ownership faults in any reconciler, and
-// ownership/ownershiptest builds chains of owners.
+// ownership/ownershiptest builds chains of owners. The command cmd/kubectl-kinship
+// finds broken ownership in a cluster.
 package kinship
