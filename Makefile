@@ -7,11 +7,15 @@ MODULE  := github.com/kinship/kinship
 MODULES := $(sort $(patsubst %/,%,$(dir $(call files,*go.mod))))
 TOOLS   := $(CURDIR)/.tools
 
+# These require the oldest supported versions of the Kubernetes libraries. The other modules share one set of the newest.
+PUBLISHED := children .
+
 # children replaces the root module with this checkout, so from there one pattern matches the packages of both.
 LIBRARY_TEST := go test -C children
 LIBRARY      := $(MODULE)/...
 
-NEWEST := sigs.k8s.io/controller-runtime@v0.25.3 $(patsubst %,k8s.io/%@v0.37.2,api apimachinery client-go)
+# With -trimpath, a package is compiled once, whichever folder it is in: the module cache, a vendor folder or a copy.
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
 KUBERNETES ?= 1.34.3
 CHAOSTIME  ?= 2m
@@ -34,7 +38,7 @@ BENCH_PARTS := bench-peers bench-scale bench-children bench-collisions
 
 .NOTPARALLEL:
 .PHONY: test test-examples race cover properties fuzz test-oldest test-latest test-install test-cluster chaos
-.PHONY: oldest.mod lint lint-files lint-code compat api tidy pin bench $(BENCH_PARTS) bench-once
+.PHONY: oldest.mod lint lint-files vet golangci-lint compat api tidy pin tools bench $(BENCH_PARTS) bench-once
 
 # Tests
 
@@ -48,7 +52,7 @@ race:
 	$(LIBRARY_TEST) -race -timeout 20m $(LIBRARY)
 
 cover:
-	scripts/cover.sh . children
+	scripts/cover.sh $(PUBLISHED)
 
 properties:
 	scripts/properties.sh $(SEED)
@@ -57,14 +61,19 @@ fuzz:
 	@set -e; git grep --untracked -oE '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 		echo "== $$file: $$name"; go test -C "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); done
 
+# The race detector needs cgo, which is off by default in conda-forge's Go.
 test-oldest: $(call installed,$(OLDEST_GO))
 	$(OLDEST_GO) version | grep -F ' go1.24'
-	env -u GOROOT GOTOOLCHAIN=local PATH="$(dir $(OLDEST_GO)):$$PATH" $(OLDEST_GO) test -C children $(LIBRARY)
+	env -u GOROOT GOTOOLCHAIN=local PATH="$(dir $(OLDEST_GO)):$$PATH" CGO_ENABLED=1 CC="$$(go env CC)" \
+		$(OLDEST_GO) test -C children -race -timeout 20m $(LIBRARY)
 
+# children borrows the go.mod of internal/testing, so that both use one build of the newest versions.
 test-latest:
-	@set -e; dir=$$(mktemp -d); trap 'rm -r "$$dir"' EXIT; cp children/go.mod children/go.sum "$$dir"; \
-	go get -C children -modfile="$$dir/go.mod" $(NEWEST) 2>"$$dir/log" || { cat "$$dir/log"; exit 1; }; \
-	echo "== $(NEWEST)"; $(LIBRARY_TEST) -modfile="$$dir/go.mod" -mod=mod $(LIBRARY)
+	@set -e; dir=$$(mktemp -d); trap 'rm -r "$$dir"' EXIT; cp internal/testing/go.mod internal/testing/go.sum "$$dir"; \
+	go mod edit -module $(MODULE)/children -droprequire $(MODULE)/children -dropreplace $(MODULE)/children \
+		-replace $(MODULE)=../ "$$dir/go.mod"; \
+	go list -C children -modfile="$$dir/go.mod" -mod=mod -m sigs.k8s.io/controller-runtime k8s.io/apimachinery; \
+	$(LIBRARY_TEST) -modfile="$$dir/go.mod" -mod=mod $(LIBRARY)
 
 test-install:
 	scripts/install-test.sh
@@ -94,7 +103,7 @@ chaos:
 
 # Checks and records
 
-lint: lint-files lint-code
+lint: lint-files vet golangci-lint
 
 lint-files: $(call installed,$(ACTIONLINT))
 	@unformatted=$$(gofmt -l $(call files,*.go)) && test -z "$$unformatted" || \
@@ -102,9 +111,12 @@ lint-files: $(call installed,$(ACTIONLINT))
 	$(ACTIONLINT) .github/workflows/*.yml
 	@$(call each,$(MODULES),go mod tidy -diff)
 
-lint-code: $(call installed,$(GOLANGCI_LINT))
+vet:
 	@$(call each,$(MODULES),go vet -tags cluster ./...)
-	@$(call each,$(MODULES),$(GOLANGCI_LINT) run ./...)
+
+golangci-lint: $(call installed,$(GOLANGCI_LINT))
+	@scripts/golangci.sh $(GOLANGCI_LINT) $(PUBLISHED)
+	@scripts/golangci.sh $(GOLANGCI_LINT) $(filter-out $(PUBLISHED),$(MODULES))
 
 compat:
 	scripts/golden.sh check
@@ -135,6 +147,8 @@ bench-once:
 	go test -C examples/database -run '^$$' -bench . -benchtime 1x
 
 # Programs. A folder's name has the version, so that a new version is installed anew.
+
+tools: $(call installed,$(ACTIONLINT) $(GOLANGCI_LINT) $(OLDEST_GO) $(ASSETS)/kube-apiserver)
 
 # $(call conda,PACKAGES,VARIABLE) installs the program that the target names.
 conda = command -v micromamba >/dev/null || \

@@ -2,25 +2,32 @@
 # Usage: cover.sh MODULE-FOLDER...
 #
 # Fails unless every library package has 95% statement coverage. A public
-# package counts only its own tests; an internal one counts all.
+# package counts only its own tests. An internal one counts all of its module's,
+# and is a library package if a public package or a command in cmd/ imports it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 dir=$(mktemp -d)
 trap 'rm -r "$dir"' EXIT
 
-# profile ARGUMENTS runs go test, and keeps its profile with the others.
+# profile PACKAGE COUNTED runs a package's tests, and keeps what they cover of the packages COUNTED.
 profile() {
-	go test -coverprofile="$(mktemp "$dir/profile.XXXXXX")" "$@" >"$dir/log" || { cat "$dir/log"; exit 1; }
+	local output
+	output=$(go test -coverprofile="$(mktemp "$dir/profile.XXXXXX")" -coverpkg="$2" "$1" 2>&1) || { echo "$output"; exit 1; }
 }
+export dir
+export -f profile
 
 for module in "$@"; do (
 	cd "$module"
-	public=$(go list ./... | grep -v -e /internal/ -e /examples/)
-	internal=$(go list -deps $public | sed -n "\|^$(go list -m)/.*internal/|p" | paste -sd, -)
-	profile $public
-	if [[ -n $internal ]]; then
-		profile -coverpkg="$internal" ./...
-	fi
+	shipped=$(go list ./... | grep -v -e /internal/ -e /examples/)
+	internal=$(go list -deps $shipped | grep "^$(go list -m)/.*internal/" | paste -sd, -)
+	for package in $(go list ./...); do
+		if [[ $package != */cmd/* ]] && grep -qxF "$package" <<<"$shipped"; then
+			echo "$package $package,$internal"
+		else
+			echo "$package $internal"
+		fi
+	done | xargs -L 1 -P "$(getconf _NPROCESSORS_ONLN)" bash -c 'profile "$@"' -
 ) done
 
 awk 'FNR > 1 { size[$1] = $2; hits[$1] += $3 }
