@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the last commit into new modules outside the checkout, in both ways
 # that the README gives, with and without children. Each is vendored and built.
+# It also installs the kubectl plugin, from a clone and from a git URL.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 module=$(go list -m)
@@ -28,6 +29,7 @@ GOPROXY="file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)"
 GOFLAGS="$(go env GOFLAGS) -trimpath"
 export GOPROXY GOFLAGS GOMODCACHE="$dir/cache" GOWORK=off
 export GOPRIVATE=$module GIT_ALLOW_PROTOCOL=file
+export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$dir/kinship.git.insteadOf" GIT_CONFIG_VALUE_0="https://$module"
 
 quietly() { "$@" 2>"$dir/log" || { cat "$dir/log" >&2; exit 1; }; }
 
@@ -38,7 +40,6 @@ by_replace() {
 }
 
 by_git() {
-	export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$dir/kinship.git.insteadOf" GIT_CONFIG_VALUE_0="https://$module"
 	quietly go get "${@/%/@main}"
 }
 
@@ -93,7 +94,20 @@ children_alone() {
 	go build -mod=vendor "$module/children/..." || fail "children needs a newer root than $pinned. Run \"make pin\"."
 }
 
-for install in "root by_replace" "root by_git" "both by_replace" "both by_git" "children_alone by_git"; do (
+from_clone() { quietly go install -C ../kinship ./cmd/kubectl-kinship; }
+from_git() { quietly go install "$module/cmd/kubectl-kinship@main"; }
+
+plugin() {
+	export GOBIN=$PWD
+	"$1"
+	[[ $(./kubectl-kinship -h) == "usage: kubectl kinship "* ]] || fail "the help does not name kubectl kinship"
+	got=$(./kubectl-kinship <../kinship/examples/inspect/shop.yaml)
+	example=$(go run -C ../kinship ./examples/inspect)
+	diff <(echo "$example") <(echo "$got")
+}
+
+for install in "root by_replace" "root by_git" "both by_replace" "both by_git" "children_alone by_git" \
+	"plugin from_clone" "plugin from_git"; do (
 	mkdir "$dir/${install/ /_}"
 	cd "$dir/${install/ /_}"
 	quietly go mod init example.com/user
