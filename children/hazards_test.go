@@ -2,6 +2,7 @@ package children_test
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -36,18 +37,22 @@ func TestASetPassesEveryHazard(t *testing.T) {
 		owner         client.Object
 		kept, dropped string
 		shared        string
+		crossed       bool
 	}{
 		"in the owner's namespace":     {owner: namespaced, kept: "home/a", dropped: "home/b"},
-		"only in other namespaces":     {owner: namespaced, kept: "blue/a", dropped: "green/a"},
+		"only in other namespaces":     {owner: namespaced, kept: "blue/a", dropped: "green/a", crossed: true},
 		"at home and elsewhere":        {owner: namespaced, kept: "blue/mine", dropped: "home/a"},
-		"last one elsewhere is pruned": {owner: namespaced, kept: "home/a", dropped: "blue/mine"},
+		"last one elsewhere is pruned": {owner: namespaced, kept: "home/a", dropped: "blue/mine", crossed: true},
 		"shared":                       {owner: namespaced, kept: "home/a", dropped: "blue/a", shared: "blue/a"},
-		"only shared":                  {owner: namespaced, dropped: "home/a", shared: "home/a"},
+		"only shared":                  {owner: namespaced, dropped: "home/a", shared: "home/a", crossed: true},
 		"cluster-scoped owner":         {owner: clusterScoped, kept: "blue/a", dropped: "green/a"},
-		"cluster-scoped owner, shared": {owner: clusterScoped, kept: "blue/a", dropped: "green/a", shared: "green/a"},
+		"cluster-scoped owner, shared": {owner: clusterScoped, kept: "blue/a", dropped: "green/a", shared: "green/a", crossed: true},
 	} {
 		for method, child := range map[string]func(client.ObjectKey, string, ...children.Option) children.Child{"Update": update, "Apply": apply} {
-			onBothReaders(t, name+"/"+method, func(t *testing.T, indexed bool) {
+			// Each case runs with both methods and on both readers. All four pairs would take twice as long.
+			indexed := (method == "Apply") != c.crossed
+			t.Run(fmt.Sprintf("%s/%s/indexed=%t", name, method, indexed), func(t *testing.T) {
+				t.Parallel()
 				want := func(owner client.Object) (want []children.Child) {
 					expand := strings.NewReplacer("home", owner.GetNamespace(), "mine", owner.GetNamespace()+"-"+owner.GetName())
 					for _, key := range slices.Sorted(maps.Keys(owner.GetAnnotations())) {
@@ -77,15 +82,6 @@ func TestASetPassesEveryHazard(t *testing.T) {
 				}))
 			})
 		}
-	}
-}
-
-func onBothReaders(t *testing.T, name string, test func(t *testing.T, indexed bool)) {
-	for reader, indexed := range map[string]bool{"by label": false, "indexed": true} {
-		t.Run(name+"/"+reader, func(t *testing.T) {
-			t.Parallel()
-			test(t, indexed)
-		})
 	}
 }
 

@@ -200,3 +200,12 @@ func (c stubCache) IndexField(ctx context.Context, obj client.Object, field stri
 	}
 	return c.indexer.IndexField(ctx, obj, field, values)
 }
+
+func onBothReaders(t *testing.T, name string, test func(t *testing.T, indexed bool)) {
+	for reader, indexed := range map[string]bool{"by label": false, "indexed": true} {
+		t.Run(name+"/"+reader, func(t *testing.T) {
+			t.Parallel()
+			test(t, indexed)
+		})
+	}
+}
