@@ -54,27 +54,31 @@ func newOperator(t testing.TB) *operator {
 
 // run starts a manager whose reconciler gives Sync what want returns.
 func (o *operator) run(want func(shop) []children.Child) {
-	o.outcomes.Clear()
-	o.runReconciler(func(mgr manager.Manager, b *builder.Builder) (err error) {
-		config := configFor(mgr)
-		config.Owner = o.shop("")
-		if o.configure != nil {
-			if err := o.configure(mgr, &config); err != nil {
-				return err
-			}
-		}
-		if o.set, err = children.New(config); err != nil {
+	o.runReconciler(o.watch, func(ctx context.Context, owner shop) error { return o.sync(ctx, owner, want(owner)) })
+}
+
+func (o *operator) watch(mgr manager.Manager, b *builder.Builder) (err error) {
+	config := configFor(mgr)
+	config.Owner = o.shop("")
+	if o.configure != nil {
+		if err := o.configure(mgr, &config); err != nil {
 			return err
 		}
-		return o.set.Watch(o.t.Context(), mgr, b)
-	}, func(ctx context.Context, owner shop) error {
-		report, err := o.set.Sync(ctx, owner, want(owner)...)
-		o.outcomes.Store(owner.GetName(), outcome{report, err})
+	}
+	if o.set, err = children.New(config); err != nil {
 		return err
-	})
+	}
+	return o.set.Watch(o.t.Context(), mgr, b)
+}
+
+func (o *operator) sync(ctx context.Context, owner shop, want []children.Child) error {
+	report, err := o.set.Sync(ctx, owner, want...)
+	o.outcomes.Store(owner.GetName(), outcome{report, err})
+	return err
 }
 
 func (o *operator) runReconciler(setUp func(manager.Manager, *builder.Builder) error, pass func(context.Context, shop) error) {
+	o.outcomes.Clear()
 	o.Start(o.t, adminConfig, o.options, func(mgr manager.Manager) error {
 		o.mgr = mgr
 		b := builder.ControllerManagedBy(mgr).For(o.shop("")).WithEventFilter(predicate.GenerationChangedPredicate{}).

@@ -1,0 +1,111 @@
+package childrencluster
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/internal/testing/controlplane"
+)
+
+// underRoles returns an operator whose permissions and cache cover only its two namespaces.
+func underRoles(t *testing.T) *operator {
+	o := newOperator(t)
+	o.User = "tenant-" + o.home
+	o.options.Cache.DefaultNamespaces = map[string]cache.Config{o.home: {}, o.away: {}}
+	rules := controlplane.Await(t, admin, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "controller"}}).Rules
+	for namespace := range o.options.Cache.DefaultNamespaces {
+		named := metav1.ObjectMeta{Namespace: namespace, Name: "tenant"}
+		controlplane.Create(t, admin, &rbacv1.Role{ObjectMeta: named, Rules: rules})
+		controlplane.Create(t, admin, &rbacv1.RoleBinding{
+			ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "tenant"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: o.User}},
+		})
+		controlplane.Eventually(t, func(collect *assert.CollectT) {
+			review := controlplane.Create(t, admin, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: o.User, ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "list", Resource: "secrets"},
+			}})
+			assert.True(collect, review.Status.Allowed)
+		})
+	}
+	return o
+}
+
+func (o *operator) setNamespaces() {
+	o.configure = func(_ manager.Manager, config *children.Config) error {
+		config.Namespaces = []string{o.home, o.away}
+		return nil
+	}
+}
+
+func TestRolesAreEnoughWithConfigNamespaces(t *testing.T) {
+	t.Parallel()
+	o := underRoles(t)
+	o.setNamespaces()
+	o.run(func(owner shop) []children.Child {
+		name := owner.GetName() + specOf(owner, "suffix")
+		return []children.Child{byApply(o.home, name, nil), byUpdate(o.away, name, nil), byUpdate(o.away, "shared", nil, children.Shared())}
+	})
+	a, b := o.create("a"), o.create("b")
+	o.awaitIdle(a)
+	o.awaitIdle(b)
+
+	o.setSpec(a, `{"suffix":"2"}`)
+	controlplane.AwaitGone(t, admin, configMap(o.home, "a"), configMap(o.away, "a"))
+	controlplane.Await(t, admin, configMap(o.away, "a2"))
+	require.NoError(t, admin.Delete(t.Context(), a))
+	controlplane.AwaitGone(t, admin, a, configMap(o.home, "a2"), configMap(o.away, "a2"))
+	strays, err := o.set.Strays(t.Context())
+	require.NoError(t, err)
+	assert.Empty(t, strays)
+
+	require.NoError(t, admin.Delete(t.Context(), b, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+	controlplane.AwaitGone(t, admin, b)
+	strays, err = o.set.Strays(t.Context())
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []string{o.home + "/b", o.away + "/b", o.away + "/shared"}, keysOf(strays))
+}
+
+func keysOf(objs []client.Object) (keys []string) {
+	for _, obj := range objs {
+		keys = append(keys, client.ObjectKeyFromObject(obj).String())
+	}
+	return keys
+}
+
+func TestAChildOutsideConfigNamespacesIsRefusedBeforeAnyWrite(t *testing.T) {
+	t.Parallel()
+	o := underRoles(t)
+	o.setNamespaces()
+	o.run(wantingAlways(byUpdate(o.home, "inside", nil), byUpdate("default", "outside", nil)))
+	o.awaitPass(o.create("a"), func(collect *assert.CollectT, _ children.Report, err error) {
+		assert.ErrorIs(collect, err, hashkey.ErrInvalid)
+		assert.ErrorContains(collect, err, "Config.Namespaces")
+	})
+	assert.Empty(t, o.Writes())
+}
+
+func TestUnderRolesAForbiddenListPointsToConfigNamespaces(t *testing.T) {
+	t.Parallel()
+	o := underRoles(t)
+	o.run(o.childAway)
+	owner := o.create("a")
+	o.awaitIdle(owner)
+	require.NoError(t, admin.Delete(t.Context(), owner))
+	o.awaitError(owner, "forbidden", "Config.Namespaces")
+	_, err := o.set.Strays(t.Context())
+	assert.ErrorContains(t, err, "Config.Namespaces")
+
+	o.Stop()
+	o.setNamespaces()
+	o.run(o.childAway)
+	controlplane.AwaitGone(t, admin, owner, configMap(o.away, "a"))
+}
