@@ -1,0 +1,213 @@
+package childrencluster
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/finalizers"
+	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/internal/testing/controlplane"
+	"github.com/kinship/kinship/ownership"
+)
+
+// fleet is an operator whose children are in the second cluster, in a namespace with the name of the owners'.
+type fleet struct {
+	*operator
+	far *controlplane.Cluster
+}
+
+func newFleet(t *testing.T) *fleet {
+	f := &fleet{newOperator(t), controlplane.Second(t)}
+	controlplane.Create(t, f.far.Client, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.home}})
+	f.configure = func(mgr manager.Manager, config *children.Config) error {
+		far, err := cluster.New(f.far.Config)
+		if err != nil {
+			return err
+		}
+		config.Remote = &children.Remote{Client: far.GetClient(), Live: far.GetAPIReader(), Cache: far.GetCache()}
+		// Only the first cluster serves Widgets, and only the second serves Depots.
+		config.Kinds = []client.Object{&corev1.ConfigMap{}, custom("Widget", "", ""), custom("Depot", "", "")}
+		return mgr.Add(far)
+	}
+	return f
+}
+
+// oneChild wants a ConfigMap that has the owner's name, and its spec.text.
+func (f *fleet) oneChild(owner shop) []children.Child {
+	return []children.Child{byApply(f.home, owner.GetName(), strs{"text": specOf(owner, "text")})}
+}
+
+func hasText(text string) func(*assert.CollectT, *corev1.ConfigMap) {
+	return func(collect *assert.CollectT, now *corev1.ConfigMap) { assert.Equal(collect, text, now.Data["text"]) }
+}
+
+// The subtests take turns, since some stop the second cluster.
+func TestRemote(t *testing.T) {
+	t.Parallel()
+	t.Run("ChildrenHaveNoRefAndAreWatchedRepairedAndPruned", testRemoteLife)
+	t.Run("NoRefCountsAsTheOwners", testRemoteRefs)
+	t.Run("TheCascadePolicyHoldsWhileTheControllerRuns", testRemoteCascade)
+	t.Run("AnOrphaningDeleteIsMissedWhileTheControllerIsDown", testRemoteMissedOrphaning)
+	t.Run("AnOutageKeepsTheFinalizerAndHoldsUpNoLocalWork", testRemoteOutage)
+}
+
+func testRemoteLife(t *testing.T) {
+	f := newFleet(t)
+	_, err := envtest.InstallCRDs(f.far.Config, envtest.CRDInstallOptions{Paths: []string{"testdata/depots.yaml"}, ErrorIfPathMissing: true})
+	require.NoError(t, err)
+	f.run(func(owner shop) []children.Child {
+		if specOf(owner, "depot") == "none" {
+			return f.oneChild(owner)
+		}
+		return append(f.oneChild(owner), children.Update(custom("Depot", f.home, "a"), nil))
+	})
+	owner, depot := f.create("a"), custom("Depot", f.home, "a")
+	f.awaitIdle(owner)
+	child := controlplane.Await(t, f.far.Client, configMap(f.home, "a"))
+	assert.Empty(t, child.OwnerReferences)
+	assert.Empty(t, controlplane.Await(t, f.far.Client, depot).GetOwnerReferences())
+	assert.True(t, finalizer.In(controlplane.Await(t, admin, owner)))
+	controlplane.AwaitGone(t, admin, child)
+
+	controlplane.Patch(t, f.far.Client, child, `{"data":{"text":"drift"}}`)
+	controlplane.Await(t, f.far.Client, child, hasText(""))
+	require.NoError(t, f.far.Client.Delete(t.Context(), child))
+	controlplane.Await(t, f.far.Client, child)
+	f.setSpec(owner, `{"depot":"none"}`)
+	controlplane.AwaitGone(t, f.far.Client, depot)
+}
+
+func testRemoteRefs(t *testing.T) {
+	f := newFleet(t)
+	owner, theirs := f.create("a"), configMap(f.home, "a")
+	// The second cluster doesn't serve Shops, so its collector leaves this ref alone.
+	theirs.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
+	controlplane.Create(t, f.far.Client, theirs)
+	f.run(wantingAlways(byApply(f.home, "a", strs{"text": "ours"}, children.Adopt())))
+	f.awaitPass(owner, func(collect *assert.CollectT, _ children.Report, err error) {
+		assert.ErrorAs(collect, err, new(*ownership.ControlledError))
+	})
+	require.NoError(t, admin.Delete(t.Context(), owner))
+	controlplane.AwaitGone(t, admin, owner)
+	controlplane.AssertUntouched(t, f.far.Client, theirs)
+}
+
+func testRemoteCascade(t *testing.T) {
+	f := newFleet(t)
+	f.run(f.oneChild)
+	for _, policy := range controlplane.Policies {
+		owner := f.create(strings.ToLower(string(policy)))
+		child := controlplane.Await(t, f.far.Client, configMap(f.home, owner.GetName()))
+		f.awaitIdle(owner)
+		require.NoError(t, admin.Delete(t.Context(), owner, client.PropagationPolicy(policy)))
+		controlplane.AwaitGone(t, admin, owner)
+		if policy == metav1.DeletePropagationOrphan {
+			controlplane.AssertUntouched(t, f.far.Client, child)
+		} else {
+			controlplane.AwaitGone(t, f.far.Client, child)
+		}
+	}
+	f.awaitIdle(f.create("living"))
+	strays, err := f.set.Strays(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, keysOf(strays), f.home+"/orphan")
+	assert.NotContains(t, keysOf(strays), f.home+"/living")
+}
+
+func testRemoteMissedOrphaning(t *testing.T) {
+	f := newFleet(t)
+	f.run(f.oneChild)
+	missed, released := f.create("missed"), f.create("released")
+	f.awaitIdle(missed)
+	f.awaitIdle(released)
+	kept := controlplane.Await(t, f.far.Client, configMap(f.home, "released"))
+	f.Stop()
+
+	controlplane.Patch(t, admin, released, `{"metadata":{"finalizers":null}}`) // the manual's way around it
+	for _, owner := range []shop{missed, released} {
+		require.NoError(t, admin.Delete(t.Context(), owner, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+	}
+	controlplane.AwaitGone(t, admin, released)
+	controlplane.Await(t, admin, missed, func(collect *assert.CollectT, now shop) {
+		assert.NotContains(collect, now.GetFinalizers(), metav1.FinalizerOrphanDependents)
+	})
+	f.run(f.oneChild)
+	controlplane.AwaitGone(t, admin, missed)
+	controlplane.AwaitGone(t, f.far.Client, configMap(f.home, "missed"))
+	controlplane.AssertUntouched(t, f.far.Client, kept)
+}
+
+var localFinalizer = finalizers.MustNew("example.com/local")
+
+// runInBoth starts one worker that keeps a child in each cluster, the remote one first.
+func (f *fleet) runInBoth() {
+	var local *children.Set
+	f.runReconciler(func(mgr manager.Manager, b *builder.Builder) (err error) {
+		config := configFor(mgr)
+		config.Owner, config.Marker, config.Finalizer = f.shop(""), hashkey.MustNewMarker("example.com/local"), localFinalizer
+		if local, err = children.New(config); err != nil {
+			return err
+		}
+		return errors.Join(local.Watch(f.t.Context(), mgr, b), f.watch(mgr, b))
+	}, func(ctx context.Context, owner shop) error {
+		farErr := f.sync(ctx, owner, f.oneChild(owner))
+		_, err := local.Sync(ctx, owner, f.childAway(owner)...)
+		return errors.Join(farErr, err)
+	})
+}
+
+func testRemoteOutage(t *testing.T) {
+	f := newFleet(t)
+	f.runInBoth()
+	edited, deleted, deletedLater := f.create("edited"), f.create("deleted"), f.create("deleted-later")
+	for _, owner := range []shop{edited, deleted, deletedLater} {
+		f.awaitIdle(owner)
+		controlplane.Await(t, admin, configMap(f.away, owner.GetName()))
+	}
+	child := controlplane.Await(t, f.far.Client, configMap(f.home, "edited"))
+	deleteAndSeeItHeld := func(owner shop) {
+		require.NoError(t, admin.Delete(t.Context(), owner))
+		controlplane.AwaitGone(t, admin, configMap(f.away, owner.GetName()))
+		f.awaitError(owner, "connection refused")
+		controlplane.Await(t, admin, owner, func(collect *assert.CollectT, now shop) {
+			assert.Equal(collect, []string{finalizer.String()}, now.GetFinalizers())
+		})
+	}
+
+	f.far.Stop(t)
+	f.setSpec(edited, `{"text":"new"}`)
+	f.awaitError(edited, "connection refused")
+	deleteAndSeeItHeld(deleted)
+	_, err := f.set.Strays(t.Context())
+	assert.ErrorContains(t, err, "connection refused")
+
+	f.Stop()
+	f.runInBoth()
+	created := f.create("created")
+	controlplane.Await(t, admin, configMap(f.away, "created"))
+	f.awaitError(created, "connection refused")
+	deleteAndSeeItHeld(deletedLater)
+
+	f.far.Start(t)
+	controlplane.AwaitGone(t, admin, deleted, deletedLater)
+	controlplane.AwaitGone(t, f.far.Client, configMap(f.home, "deleted"), configMap(f.home, "deleted-later"))
+	controlplane.Await(t, f.far.Client, configMap(f.home, "created"))
+	controlplane.Await(t, f.far.Client, child, hasText("new"))
+	controlplane.AssertKept(t, f.far.Client, child)
+	f.awaitIdle(edited)
+	controlplane.Patch(t, f.far.Client, child, `{"data":{"text":"drift"}}`)
+	controlplane.Await(t, f.far.Client, child, hasText("new"))
+}
