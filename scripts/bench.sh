@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Usage: bench.sh peers|scale|children|collisions COUNT
+# Usage: bench.sh peers|scale|children|cost|collisions COUNT
 #
 # Runs one part of the benchmarks and prints its tables. The raw results stay in .tools/bench.
+# The part "cost" runs once, on the control plane in KUBEBUILDER_ASSETS, at PERCENT (100) of its size.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 part=${1:?a part} count=${2:?a count}
@@ -40,9 +41,14 @@ scale)
 children)
 	measure $benchmarks ^BenchmarkChildren 1s children
 	measure examples/database . 1s database
-	benchstat -filter '-.name:ChildrenGrowth' -col /impl children.txt
+	benchstat -filter '.name:ChildrenIdle' -col /impl children.txt
+	benchstat -filter '.name:ChildrenOptions' -col /impl children.txt
 	benchstat -filter '.name:ChildrenGrowth' -col /size children.txt
 	benchstat database.txt
+	;;
+cost)
+	go test -C internal/testing/childrencluster -tags cluster -timeout 1h -run '^$' -bench ^BenchmarkCost -benchtime 1x \
+		-cost.percent "${PERCENT:-100}" | tee "$out/cost.txt"
 	;;
 collisions)
 	go test -C $benchmarks -run '^$' -bench ^BenchmarkCollisions -benchtime 1x

@@ -57,8 +57,8 @@ func check(b *testing.B, err error) {
 	}
 }
 
-// newSettled gives some owners what want returns, and as many bystanders a workload each.
-func newSettled(b *testing.B, owners, bystanders int, want func(client.Object) []children.Child) *settled {
+// newSettled gives some owners what each of wants returns in turn, and as many bystanders a workload each.
+func newSettled(b *testing.B, owners, bystanders int, wants ...func(client.Object) []children.Child) *settled {
 	s, cluster, stored := &settled{}, childrentest.New(nil), store{}
 	for i := range owners + bystanders {
 		owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint("cache-", i)}}
@@ -70,8 +70,10 @@ func newSettled(b *testing.B, owners, bystanders int, want func(client.Object) [
 			continue
 		}
 		check(b, cluster.Create(b.Context(), owner))
-		_, err := newSet(b, cluster, cluster).Sync(b.Context(), owner, want(owner)...)
-		check(b, err)
+		for _, want := range wants {
+			_, err := newSet(b, cluster, cluster).Sync(b.Context(), owner, want(owner)...)
+			check(b, err)
+		}
 		check(b, stored.add(owner.DeepCopy()))
 		s.owners = append(s.owners, owner)
 	}

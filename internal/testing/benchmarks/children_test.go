@@ -68,22 +68,30 @@ func updated(all ...mutable) (want []children.Child) {
 }
 
 func appliedWorkload(owner client.Object) []children.Child {
-	namespace, name := owner.GetNamespace(), owner.GetName()
-	selector := map[string]string{ownerLabel: name}
-	container := corev1ac.Container().WithName("main").WithImage("registry.example/cache:1").WithArgs("--fast")
-	return []children.Child{
-		appliedConfigMap(owner, name),
-		children.Apply(corev1ac.Service(name, namespace).WithLabels(selector).WithSpec(corev1ac.ServiceSpec().
-			WithSelector(selector).WithPorts(corev1ac.ServicePort().WithPort(6379).WithProtocol(corev1.ProtocolTCP)))),
-		children.Apply(appsv1ac.StatefulSet(name, namespace).WithLabels(selector).WithSpec(appsv1ac.StatefulSetSpec().
-			WithSelector(metav1ac.LabelSelector().WithMatchLabels(selector)).
-			WithTemplate(corev1ac.PodTemplateSpec().WithLabels(selector).WithSpec(corev1ac.PodSpec().WithContainers(container))))),
-	}
+	return []children.Child{appliedConfigMap(owner, owner.GetName()), children.Apply(serviceConfig(owner)), children.Apply(statefulSetConfig(owner))}
 }
 
 func appliedConfigMap(owner client.Object, name string) children.Child {
-	return children.Apply(corev1ac.ConfigMap(name, owner.GetNamespace()).
-		WithLabels(map[string]string{ownerLabel: owner.GetName()}).WithData(map[string]string{"cache.conf": "maxmemory 256mb"}))
+	return children.Apply(configMapConfig(owner, name))
+}
+
+func configMapConfig(owner client.Object, name string) *corev1ac.ConfigMapApplyConfiguration {
+	return corev1ac.ConfigMap(name, owner.GetNamespace()).
+		WithLabels(map[string]string{ownerLabel: owner.GetName()}).WithData(map[string]string{"cache.conf": "maxmemory 256mb"})
+}
+
+func serviceConfig(owner client.Object) *corev1ac.ServiceApplyConfiguration {
+	selector := map[string]string{ownerLabel: owner.GetName()}
+	return corev1ac.Service(owner.GetName(), owner.GetNamespace()).WithLabels(selector).WithSpec(corev1ac.ServiceSpec().
+		WithSelector(selector).WithPorts(corev1ac.ServicePort().WithPort(6379).WithProtocol(corev1.ProtocolTCP)))
+}
+
+func statefulSetConfig(owner client.Object) *appsv1ac.StatefulSetApplyConfiguration {
+	selector := map[string]string{ownerLabel: owner.GetName()}
+	container := corev1ac.Container().WithName("main").WithImage("registry.example/cache:1").WithArgs("--fast")
+	return appsv1ac.StatefulSet(owner.GetName(), owner.GetNamespace()).WithLabels(selector).WithSpec(appsv1ac.StatefulSetSpec().
+		WithSelector(metav1ac.LabelSelector().WithMatchLabels(selector)).
+		WithTemplate(corev1ac.PodTemplateSpec().WithLabels(selector).WithSpec(corev1ac.PodSpec().WithContainers(container))))
 }
 
 // byHand is the usual reconciler without kinship.
