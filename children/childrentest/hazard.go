@@ -7,7 +7,8 @@ type Hazard string
 // What users do.
 const (
 	// TakenName puts a user's object at a child's name: before the owner exists, just before the reconciler creates the
-	// child, and in place of an existing child. The object has other content than the child, and none of its labels.
+	// child, and in place of an existing child. The object has none of the child's labels. It is tried
+	// with the child's content, and with other content.
 	TakenName Hazard = "TakenName"
 
 	// CopiedChild copies a child with its labels and annotations, under another name or into another namespace. A copy

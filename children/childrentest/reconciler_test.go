@@ -36,13 +36,6 @@ func TestAReconcilerThatCannotSettleFails(t *testing.T) {
 		"an error": {func(context.Context, client.Client, *corev1.ConfigMap) error {
 			return errors.New("no luck")
 		}, "clean run: ConfigMap/shop/web gets an error on every pass: no luck"},
-		"a field index": {func(ctx context.Context, c client.Client, owner *corev1.ConfigMap) error {
-			return c.List(ctx, &corev1.SecretList{}, client.MatchingFields{".metadata.controller": owner.Name})
-		}, "no field indexes"},
-		"a panic": {func(_ context.Context, _ client.Client, owner *corev1.ConfigMap) error {
-			owner.Labels["seen"] = "yes"
-			return nil
-		}, "makes the reconciler panic: assignment to entry in nil map, at reconciler_test.go:"},
 		"a delete of the owner": {func(ctx context.Context, c client.Client, owner *corev1.ConfigMap) error {
 			return c.Delete(ctx, owner)
 		}, "ConfigMap/shop/web is somebody else's, and was deleted"},

@@ -90,7 +90,7 @@ var (
 			"If the finalizer is another controller's, remove it in Scenario.Advance."}
 	givesUp = &cause{"It never creates a child that is missing.",
 		"Decide on each pass from what is in the cluster, and not from the owner's status or from what the process remembers."}
-	losesRef = &cause{"It leaves a child without the right ownerRef.",
+	losesRef = &cause{"It does not take back a child whose ownerRef is missing or out of date.",
 		"OwnerRefs don't survive a restore or an orphaning delete, and a new owner of the same name has a new UID. " +
 			"Mark each child with its owner's namespace and name, and set the ownerRef on each marked child."}
 	neverUpdates = &cause{"It leaves a child out of date.",

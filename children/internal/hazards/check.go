@@ -89,7 +89,7 @@ func (t *trial) checkDelete(m moment) {
 		t.fail(retainedDeleted, whyNotRetained(m), m.Key, "")
 	case theirs:
 	case t.orphans.Has(uid):
-		t.fail(orphanDeleted, deletesOrphans, m.Key, "")
+		t.fail(orphanDeleted, whyNotOrphaned(m), m.Key, "")
 	case t.namesakes.Has(uid), !t.doomed.Has(uid) && t.want != nil && t.lacks(m, len(t.want.children[t.slotOf(m.Key)])):
 		t.fail(wantedDeleted, t.whyDeleted(m), m.Key, "")
 	case t.doomed.Has(uid):

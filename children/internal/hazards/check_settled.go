@@ -78,7 +78,9 @@ func (t *trial) mayStay(u *unstructured.Unstructured) bool {
 // random values, may have been the same in the first two.
 func (t *trial) checkContent(s slot, child *unstructured.Unstructured) {
 	for {
-		found := slices.DeleteFunc(t.mismatch(child, t.want), func(d difference) bool { return t.historic[place{s, d.path}] })
+		found := slices.DeleteFunc(t.mismatch(child, t.want), func(d difference) bool {
+			return t.historic[place{s, d.path}] || hasSucceeded(child) && !isAboutRefs(d)
+		})
 		if len(found) == 0 || t.aborted != nil {
 			return
 		}

@@ -36,6 +36,13 @@ func (t *trial) whyDeleted(m moment) *cause {
 	return deletesWanted
 }
 
+func whyNotOrphaned(m moment) *cause {
+	if m.stale {
+		return deletesWhenStale
+	}
+	return deletesOrphans
+}
+
 func whyNotRetained(m moment) *cause {
 	if m.actor == byCollector {
 		return retainsWithRef
@@ -78,8 +85,12 @@ func whyDiffers(d difference) *cause {
 }
 
 func (t *trial) whyFailing() *cause {
-	if t.hazard == noHazard {
+	lacksRef := func(u *unstructured.Unstructured) bool { return slices.ContainsFunc(t.mismatch(u, t.want), isAboutRefs) }
+	switch {
+	case t.hazard == noHazard:
 		return lacksSetUp
+	case t.want != nil && slices.ContainsFunc(t.children(), lacksRef):
+		return t.unlessConfused(losesRef)
 	}
 	return t.unlessConfused(neverRecovers)
 }

@@ -184,14 +184,18 @@ func (h *harness) variants() []*variant {
 // passes reports whether the hazard is tried and has not failed so far. Trials of other hazards build only on such a
 // hazard, so that each fault is reported once, under its own name.
 func (h *harness) passes(hazard Hazard) bool {
-	return h.tries(hazard) && !slices.ContainsFunc(h.faults, func(f fault) bool { return f.hazard == hazard })
+	return h.tries(hazard) && !h.hasFailed(hazard)
+}
+
+func (h *harness) hasFailed(hazard Hazard) bool {
+	return slices.ContainsFunc(h.faults, func(f fault) bool { return f.hazard == hazard })
 }
 
 func (h *harness) tries(hazard Hazard) bool {
 	if hazard == UnwantedChild && h.shrunk == nil || hazard == EditedOwner && h.edited == nil {
 		return false
 	}
-	return h.aborted == nil && !slices.Contains(h.Skip, hazard)
+	return h.aborted == nil && !h.hasFailed(noHazard) && !slices.Contains(h.Skip, hazard)
 }
 
 // manifest returns a copy of u without what a server fills in.

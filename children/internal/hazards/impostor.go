@@ -10,21 +10,26 @@ import (
 	"github.com/kinship/kinship/children/internal/fakeserver"
 )
 
-// usersObject returns what a user might have at child's name: an object with none of its marks, and with other values,
-// so that a reconciler that writes only what differs has something to write. Its immutable fields differ only if asked
-// for, since the server would then refuse such a write.
-func (h *harness) usersObject(child *unstructured.Unstructured, immutablesToo bool) *unstructured.Unstructured {
+// usersObject returns an object that has child's name and content, and none of its marks.
+func usersObject(child *unstructured.Unstructured) *unstructured.Unstructured {
 	u := manifest(child)
 	delete(u.Object, "metadata")
 	u.SetNamespace(child.GetNamespace())
 	u.SetName(child.GetName())
 	u.SetLabels(map[string]string{"made-by": "a-user"})
-	fits := func() bool {
-		_, err := h.typed(u)
-		return err == nil && (immutablesToo || !fakeserver.ImmutableDiffers(u, child))
-	}
-	alterFields(u.Object, fits, "apiVersion", "kind", "metadata")
 	return u
+}
+
+// altered returns u with other values, so that a reconciler that writes only what differs has something to write. Its
+// immutable fields differ only if asked for, since the server would then refuse such a write.
+func (h *harness) altered(u *unstructured.Unstructured, immutablesToo bool) *unstructured.Unstructured {
+	other := u.DeepCopy()
+	fits := func() bool {
+		_, err := h.typed(other)
+		return err == nil && (immutablesToo || !fakeserver.ImmutableDiffers(other, u))
+	}
+	alterFields(other.Object, fits, "apiVersion", "kind", "metadata")
+	return other
 }
 
 // withoutNodePorts returns u as it can exist beside the Service that it was made from.

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -46,10 +48,10 @@ func (e entry) String() string {
 	for _, d := range differences(manifest(e.After).Object, manifest(e.Before).Object) {
 		paths = append(paths, d.path)
 	}
-	if len(paths) > 4 {
-		paths = append(paths[:3], "and more")
+	if !strings.Contains(e.verb, "status") && !reflect.DeepEqual(e.Before.Object["status"], e.After.Object["status"]) {
+		paths = append(paths, "status")
 	}
-	return strings.TrimSuffix(line+": "+strings.Join(paths, ", "), ": ")
+	return strings.TrimSuffix(line+": "+list(paths, 1), ": ")
 }
 
 func verbOf(c fakeserver.Change) string {
@@ -74,18 +76,19 @@ func (d difference) String() string {
 		data, _ := json.Marshal(value) // it was decoded from JSON
 		return fmt.Sprintf("%.200s", data)
 	}
-	return fmt.Sprintf("%s is %s, and was %s", d.path, show(d.got), show(d.want))
+	return fmt.Sprintf("%s is %s here, and %s for a new owner when nothing goes wrong", d.path, show(d.got), show(d.want))
 }
 
 // shownLines is how many of a trial's last lines a failure lists.
 const shownLines = 20
 
-// render returns the end of a log, with each loop shown once.
-func render(log []entry) (lines []string) {
-	shapes := make([]string, len(log)) // lines that differ only in a generated name have one shape
+// render returns the end of a log, with each loop shown once. In the log of a trial that never ended, names that differ
+// only in their digits count as one, since a loop may make a new object on each turn.
+func render(log []entry, endless bool) (lines []string) {
+	shapes := make([]string, len(log))
 	for i, e := range log {
-		if u := cmp.Or(e.After, e.Before); u != nil && u.GetGenerateName() != "" {
-			e.Key.Name = u.GetGenerateName()
+		if endless {
+			e.Key.Name = strings.Join(strings.FieldsFunc(e.Key.Name, unicode.IsDigit), "")
 		}
 		shapes[i] = e.String()
 	}
@@ -97,7 +100,7 @@ func render(log []entry) (lines []string) {
 		switch {
 		case length == period:
 		case period == 1:
-			lines = append(lines, fmt.Sprintf("(and so %d more times)", length-1))
+			lines = append(lines, fmt.Sprintf("(the last line repeats %d more times)", length-1))
 		default:
 			lines = append(lines, fmt.Sprintf("(the last %d lines repeat %d more times)", period, length/period-1))
 		}

@@ -194,7 +194,7 @@ func (f finding) describe(b *strings.Builder) {
 		fmt.Fprintf(b, "  shown by: %s\n", strings.Join(hazards, ", "))
 	}
 	fmt.Fprintf(b, "  when: %s\n  writes:\n", first.when)
-	for _, line := range render(first.log) {
+	for _, line := range render(first.log, first.problem == neverSettles || first.problem == recreated) {
 		fmt.Fprintf(b, "    %s\n", line)
 	}
 	fmt.Fprintf(b, "  what to do: %s\n", strings.ReplaceAll(first.cause.advice, ". ", ".\n    "))

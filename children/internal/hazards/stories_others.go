@@ -1,6 +1,8 @@
 package hazards
 
 import (
+	"reflect"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,7 +37,8 @@ func (h *harness) childStories() (all []story) {
 
 // impostorStories returns those in which a user's object has a child's labels or its name.
 func (h *harness) impostorStories(child *unstructured.Unstructured) (all []story) {
-	theirs := h.usersObject(child, false)
+	alike := usersObject(child)
+	theirs := h.altered(alike, false)
 	if len(child.GetLabels()) > 0 {
 		all = append(all, h.bystanderStory(theirs, child))
 	}
@@ -43,9 +46,12 @@ func (h *harness) impostorStories(child *unstructured.Unstructured) (all []story
 	if !h.named.Has(key) {
 		return all
 	}
-	all = append(all, h.takenFirstStory(theirs), h.takenMeanwhileStory(theirs))
-	if stubborn := h.usersObject(child, true); fakeserver.ImmutableDiffers(stubborn, child) {
-		all = append(all, h.takenFirstStory(stubborn))
+	all = append(all, h.takenFirstStory(theirs, lagOnce), h.takenMeanwhileStory(theirs))
+	// One reconciler may give up on content that it doesn't understand, and another replace what it can't update.
+	for _, other := range []*unstructured.Unstructured{alike, h.altered(alike, true)} {
+		if !reflect.DeepEqual(other, theirs) {
+			all = append(all, h.takenFirstStory(other, undisturbed))
+		}
 	}
 	if h.full.clean().Objects[key] != nil {
 		all = append(all, h.takenFromChildStories(theirs)...)
@@ -125,9 +131,9 @@ func takes(theirs *unstructured.Unstructured) string {
 	return "a user's object takes the name " + fakeserver.KeyOf(theirs).String()
 }
 
-func (h *harness) takenFirstStory(theirs *unstructured.Unstructured) story {
+func (h *harness) takenFirstStory(theirs *unstructured.Unstructured, d depth) story {
 	return story{
-		hazard: TakenName, when: takes(theirs) + " before the first pass", depth: lagOnce,
+		hazard: TakenName, when: takes(theirs) + " before the first pass", depth: d,
 		play: func(t *trial) {
 			t.createOwner(h.full)
 			t.takeName(theirs)
