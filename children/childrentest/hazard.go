@@ -27,7 +27,8 @@ const (
 	UnwantedChild Hazard = "UnwantedChild"
 
 	// EditedOwner makes the edit in Scenario.Edit. A child that is there before and after must keep its UID, unless it
-	// is a Pod or the edit changes a field that [Cluster] knows to be immutable. It does not apply if Edit is nil.
+	// is a Pod or the edit changes a field that [Cluster] knows to be immutable. One that the edit renames must not stay
+	// under its old name. It does not apply if Edit is nil.
 	EditedOwner Hazard = "EditedOwner"
 
 	// BackgroundDelete deletes the owner as kubectl does by default. Every child must go, unless it is retained.

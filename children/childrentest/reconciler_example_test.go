@@ -49,7 +49,7 @@ func ExampleTestReconciler() {
 	//     user: create ConfigMap/shop/web
 	//     user: create ServiceAccount/shop/web
 	//     reconciler: update ServiceAccount/shop/web: metadata.ownerReferences
-	//   what to do: Before you update or delete an object, check that it is yours, as with metav1.IsControlledBy.
-	//     If it is not, leave it alone and return an error.
+	//   what to do: Before you update or delete an object, check that it has your ownerRef, or a mark that you set when you created it.
+	//     If it has not, leave it alone and return an error.
 	//     controllerutil.CreateOrUpdate and an apply make no such check.
 }

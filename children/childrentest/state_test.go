@@ -165,6 +165,12 @@ func TestAJobThatHasSucceededNeedNotFollowAnEdit(t *testing.T) {
 	passes(t, trying(s, childrentest.EditedOwner))
 }
 
+func TestAChildThatAnEditRenamesMustNotStay(t *testing.T) {
+	s := whileLive(func(p pass) error { return p.put(&corev1.Secret{ObjectMeta: p.meta("web-" + p.version())}, func() {}) })
+	s.Edit = upgrade
+	fails(t, trying(s, childrentest.EditedOwner), "EditedOwner: Secret/shop/web-1 is not wanted, and is never deleted")
+}
+
 // revisions keeps a child of the given kind whose name has the owner's content and a number that counts the edits, and
 // a ServiceAccount that names it.
 func revisions(kind func(metav1.ObjectMeta) client.Object, pruned bool) childrentest.Scenario {

@@ -10,8 +10,8 @@ type cause struct {
 // Causes of harm to other people's objects.
 var (
 	trustsName = &cause{"It takes whatever has a child's name for that child.",
-		"Before you update or delete an object, check that it is yours, as with metav1.IsControlledBy. " +
-			"If it is not, leave it alone and return an error. controllerutil.CreateOrUpdate and an apply make no such check."}
+		"Before you update or delete an object, check that it has your ownerRef, or a mark that you set when you created it. " +
+			"If it has not, leave it alone and return an error. controllerutil.CreateOrUpdate and an apply make no such check."}
 	trustsLabels = &cause{"It takes whatever has its children's labels for a child.",
 		"Anybody can set a label, and a copy of a child has its ownerRef too. " +
 			"Record each child's own namespace and name in an annotation, and leave alone an object that lacks it or names another."}
@@ -40,7 +40,7 @@ var (
 	deletesWanted = &cause{"It deletes a child that is still wanted.",
 		"Update a child in place, and replace it only to change an immutable field. " +
 			"While you wait for something else, such as a Job, keep the child among those that you don't prune."}
-	deletesWhenStale = &cause{"It deletes a child on the word of a cache that is behind.",
+	deletesWhenStale = &cause{"It loses a child when its cache is out of date.",
 		"Before you delete a child or change its ownerRef, read the owner with the manager's GetAPIReader. " +
 			"Go on only if its UID and resourceVersion are those that the cache gave."}
 	undoesWrite = &cause{"It deletes a child after a pass that was cut short.",
@@ -77,7 +77,7 @@ var (
 	releasesEarly = &cause{"It removes its finalizer while a child is left.",
 		"Delete each child that has no ownerRef before you remove the finalizer. " +
 			"If this child stays on purpose, say so with Scenario.Retained."}
-	releasesWhenStale = &cause{"It removes its finalizer on the word of a cache that is behind.",
+	releasesWhenStale = &cause{"It removes its finalizer too early when its cache is out of date.",
 		"A cache may lack a child that was just created. List the children with the manager's GetAPIReader before you remove the finalizer."}
 	createsForGone = &cause{"It creates a child for an owner that has been deleted.",
 		"Before you create a child that has no ownerRef, read the owner with the manager's GetAPIReader. " +

@@ -69,9 +69,24 @@ func (t *trial) checkSurplus(got, want []*unstructured.Unstructured) {
 
 var revisionKind = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
 
-// mayStay reports whether an unwanted child is no leak: it is retained, or it is the history of a live owner.
+// mayStay reports whether an unwanted child is no leak: it is retained, or it is the history of a live owner, or
+// Scenario.Edit has only paused it.
 func (t *trial) mayStay(u *unstructured.Unstructured) bool {
-	return t.isRetained(u) || t.want != nil && (fakeserver.KeyOf(u).Kind == revisionKind || hasSucceeded(u))
+	return t.isRetained(u) || t.want != nil && (fakeserver.KeyOf(u).Kind == revisionKind || hasSucceeded(u) || t.isPaused(u))
+}
+
+// isPaused reports whether u is a child that an owner created as Edit leaves it would lack, with none in its place.
+func (t *trial) isPaused(u *unstructured.Unstructured) bool {
+	own := t.slotOf(fakeserver.KeyOf(u))
+	if t.want != t.edited || len(t.edited.children[own]) > 0 {
+		return false
+	}
+	for s := range t.edited.children {
+		if s.Kind == own.Kind && len(t.full.children[s]) == 0 {
+			return false
+		}
+	}
+	return len(t.full.children[own]) > 0
 }
 
 // checkContent makes further clean runs before it reports a difference. A field that holds the time, or one of a few

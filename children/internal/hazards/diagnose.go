@@ -85,7 +85,9 @@ func whyDiffers(d difference) *cause {
 }
 
 func (t *trial) whyFailing() *cause {
-	lacksRef := func(u *unstructured.Unstructured) bool { return slices.ContainsFunc(t.mismatch(u, t.want), isAboutRefs) }
+	lacksRef := func(u *unstructured.Unstructured) bool {
+		return slices.ContainsFunc(t.mismatch(u, t.want), isAboutRefs)
+	}
 	switch {
 	case t.hazard == noHazard:
 		return lacksSetUp
