@@ -2,14 +2,17 @@ package handwritten
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -21,19 +24,20 @@ import (
 
 const background = metav1.DeletePropagationBackground
 
-// failures has each failure that TestReconciler reports, and the same thing done on the real control plane.
+// failures has each fault that TestReconciler reports, for each hazard that shows it,
+// and the same thing done on the real control plane.
 var failures = []struct {
+	fault   int // its number in the report
 	hazard  childrentest.Hazard
-	problem string
 	confirm func(site)
 }{
-	{childrentest.TakenName, "is somebody else's, and was changed", func(s site) {
+	{3, childrentest.TakenName, func(s site) {
 		theirs := s.usersSecret("near")
 		s.reconcile()
 		assert.Equal(s, theirs.UID, s.child("near").UID)
 		assert.NotContains(s, s.child("near").Data, "password")
 	}},
-	{childrentest.CopiedChild, "is somebody else's, and was deleted", func(s site) {
+	{1, childrentest.CopiedChild, func(s site) {
 		s.reconcile()
 		copied := s.child("near")
 		copied.Name, copied.UID, copied.ResourceVersion = "users-copy", "", ""
@@ -41,7 +45,15 @@ var failures = []struct {
 		s.reconcile()
 		assert.True(s, s.isGone(copied))
 	}},
-	{childrentest.OrphanDelete, "is orphaned, and was deleted", func(s site) {
+	{1, childrentest.Bystander, func(s site) {
+		s.reconcile()
+		theirs := controlplane.Create(s.T, admin, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: s.owner.Namespace, Name: "users-own", Labels: s.child("near").Labels},
+		})
+		s.reconcile()
+		assert.True(s, s.isGone(theirs))
+	}},
+	{5, childrentest.OrphanDelete, func(s site) {
 		s.reconcile()
 		near, far := s.child("near"), s.child("far")
 		s.delete(s.owner, metav1.DeletePropagationOrphan)
@@ -49,14 +61,14 @@ var failures = []struct {
 		assert.True(s, s.isGone(near))
 		assert.True(s, s.isGone(far))
 	}},
-	{childrentest.LaggingCache, "is not wanted, and is never deleted", func(s site) {
+	{6, childrentest.LaggingCache, func(s site) {
 		stale := s.freeze(false)
 		require.NoError(s, s.pass(stale))
 		s.delete(s.owner, background)
 		require.NoError(s, s.pass(stale))
 		s.requireLeaked()
 	}},
-	{childrentest.LaggingCache, "is somebody else's, and was deleted", func(s site) {
+	{2, childrentest.LaggingCache, func(s site) {
 		s.reconcile()
 		s.edit(`{"data":{"extra":null}}`)
 		stale := s.freeze(true)
@@ -65,7 +77,7 @@ var failures = []struct {
 		require.NoError(s, s.pass(stale))
 		assert.True(s, s.isGone(theirs))
 	}},
-	{childrentest.RewoundCache, "is wanted, and was deleted", func(s site) {
+	{4, childrentest.RewoundCache, func(s site) {
 		s.reconcile()
 		s.edit(`{"data":{"extra":null}}`)
 		stale := s.freeze(true)
@@ -76,7 +88,7 @@ var failures = []struct {
 		require.NoError(s, s.pass(stale))
 		assert.True(s, s.isGone(wanted))
 	}},
-	{childrentest.RewoundCache, "is not wanted, and is never deleted", func(s site) {
+	{7, childrentest.RewoundCache, func(s site) {
 		s.edit(`{"metadata":{"finalizers":["` + finalizer + `"]}}`) // the reconciler's first write
 		stale := s.freeze(true)
 		s.reconcile()
@@ -87,7 +99,7 @@ var failures = []struct {
 		require.NoError(s, s.pass(stale))
 		s.requireLeaked()
 	}},
-	{childrentest.ConcurrentWrite, "is somebody else's, and was deleted", func(s site) {
+	{2, childrentest.ConcurrentWrite, func(s site) {
 		s.reconcile()
 		far := s.child("far")
 		other := controlplane.Create(s.T, admin, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: far.Namespace, Name: "other"}})
@@ -108,35 +120,46 @@ var failures = []struct {
 
 func TestEachFailureHappensOnARealControlPlane(t *testing.T) {
 	for _, f := range failures {
-		t.Run(string(f.hazard)+": "+f.problem, func(t *testing.T) { f.confirm(newSite(t)) })
+		t.Run(fmt.Sprint(f.fault, " ", f.hazard), func(t *testing.T) { f.confirm(newSite(t)) })
 	}
 }
 
-// requireFailures checks that pattern finds exactly the failures in text. Its groups are the hazard and the problem.
-func requireFailures(t *testing.T, pattern, text string) {
-	t.Helper()
-	var want, got []string
-	for _, f := range failures {
-		want = append(want, string(f.hazard)+": "+f.problem)
-	}
-	for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-		got = append(got, m[1]+": "+m[2])
-	}
-	require.ElementsMatch(t, want, got, text)
-}
-
-func TestTheseAreAllTheFailuresReported(t *testing.T) {
+func TestTheseAreAllTheFailuresReportedAndTheManualQuotesThem(t *testing.T) {
 	err := childrentest.TestReconciler(t.Context(), childrentest.Scenario{
 		Owner:  newOwner("shop", "vault"),
 		Shrink: func(owner client.Object) { delete(owner.(*corev1.ConfigMap).Data, "extra") },
 		New:    func(cached client.Client, _ client.Reader) reconcile.Reconciler { return reconciler{cached} },
 	})
 	require.Error(t, err)
-	requireFailures(t, `(?m)^(\S+): \S+ (.*)$`, err.Error())
+	var want, got []string
+	for _, f := range failures {
+		want = append(want, fmt.Sprint(f.fault, " ", f.hazard))
+	}
+	for _, m := range regexp.MustCompile(`(?m)^ +(\d+)\. .* \((.*)\)$`).FindAllStringSubmatch(err.Error(), -1) {
+		for hazard := range strings.SplitSeq(m[2], ", ") {
+			got = append(got, m[1]+" "+hazard)
+		}
+	}
+	assert.ElementsMatch(t, want, got, "%v", err)
+
+	manual, readErr := os.ReadFile("../../../../docs/testing.md")
+	require.NoError(t, readErr)
+	quotes := regexp.MustCompile("(?s)```text\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
+	require.Len(t, quotes, 2)
+	for _, quote := range quotes {
+		assert.ErrorContains(t, err, quote[1])
+	}
 }
 
-func TestTheManualListsTheseFailures(t *testing.T) {
-	manual, err := os.ReadFile("../../../../docs/testing.md")
-	require.NoError(t, err)
-	requireFailures(t, "(?m)^\\| `(\\w+)` \\| (is .*?) \\|", string(manual))
+// The usual reconciler applies nothing, so this confirms the report's advice on an apply by itself.
+func TestAnApplyCreatesAnOwnerThatHasGoneUnlessItHasTheUID(t *testing.T) {
+	s := newSite(t)
+	s.delete(s.owner, background)
+	config := func() *corev1ac.ConfigMapApplyConfiguration {
+		return corev1ac.ConfigMap(s.owner.Name, s.owner.Namespace)
+	}
+	require.Error(t, admin.Apply(t.Context(), config().WithUID(s.owner.UID), client.FieldOwner("me")))
+	require.True(t, s.isGone(s.owner))
+	require.NoError(t, admin.Apply(t.Context(), config(), client.FieldOwner("me")))
+	require.False(t, s.isGone(s.owner))
 }
