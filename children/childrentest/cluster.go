@@ -16,9 +16,10 @@ import (
 //   - Each object gets a UID of its own, and each write that changes something gets a new resourceVersion. A delete,
 //     update, patch or apply that names another UID or resourceVersion fails.
 //   - A delete obeys finalizers and the three cascade policies. A terminating object takes no new finalizer.
-//   - Labels, annotations, finalizers and ownerReferences are validated, so an object has at most one controller.
+//   - Names, labels, annotations, finalizers and ownerReferences are validated by the rules of the object's kind. So an
+//     object has at most one controller, and on most built-in kinds a finalizer needs a domain and a slash.
 //   - Server-side apply merges, removes and conflicts by managedFields, which reads return.
-//   - metadata.generation counts changes to the spec, and the start of a deletion.
+//   - On the kinds that have one, metadata.generation counts changes to the spec, and the start of a deletion.
 //   - Status is a subresource. For a custom kind, that is so if its Go type has a Status field, unless [New] is
 //     given its CustomResourceDefinition, which then decides.
 //   - A write is refused as Invalid if it changes a workload's selector; a Job's template; a StatefulSet's serviceName,
@@ -34,7 +35,7 @@ import (
 //
 //   - any controller but the garbage collector: a Deployment makes no pods, and deleting a Namespace deletes nothing
 //     in it;
-//   - admission and authorization: an object's namespace need not exist;
+//   - admission and authorization: an object's namespace need not exist, and a claim gets no protecting finalizer;
 //   - any other default, immutable field or validation outside metadata: a Service is given no clusterIP or nodePort,
 //     and to spell out a default in a Job's template is to change it;
 //   - the grace period of a pod, or the times in managedFields;
@@ -42,6 +43,7 @@ import (
 //   - a custom kind's schema: no field is pruned, and apply replaces each list outside metadata whole;
 //   - conversion: every version of a kind is served, and shows the same fields;
 //   - field selectors other than metadata.name, metadata.namespace and those of [Cluster.IndexField];
+//   - the status code for each malformed patch, or strict field validation;
 //   - paging, and the past: a watch sends only the changes that follow it.
 //
 // The scale, eviction and token subresources behave as in the fake client. No others are served.

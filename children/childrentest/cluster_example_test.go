@@ -34,3 +34,24 @@ func ExampleCluster() {
 	// before: <nil>
 	// after: secrets "child" not found
 }
+
+func ExampleCluster_IndexField() {
+	ctx := context.Background()
+	pod := func(name, node string) *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}, Spec: corev1.PodSpec{NodeName: node}}
+	}
+	cluster := childrentest.New(scheme.Scheme, pod("web", "node-1"), pod("db", "node-2"))
+
+	byNode := func(obj client.Object) []string { return []string{obj.(*corev1.Pod).Spec.NodeName} }
+	if err := cluster.IndexField(ctx, &corev1.Pod{}, "spec.nodeName", byNode); err != nil {
+		log.Fatal(err)
+	}
+	var pods corev1.PodList
+	if err := cluster.List(ctx, &pods, client.MatchingFields{"spec.nodeName": "node-2"}); err != nil {
+		log.Fatal(err)
+	}
+	for _, pod := range pods.Items {
+		fmt.Println(pod.Name)
+	}
+	// Output: db
+}

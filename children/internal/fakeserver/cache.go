@@ -41,7 +41,9 @@ func (c *Cache) List(view View, list client.ObjectList, opts ...client.ListOptio
 // Clear frees the decoded objects.
 func (c *Cache) Clear() { clear(c.decoded) }
 
-func (c *Cache) reader(view View) reader { return reader{c.kinds, c.indexes, view, c.decode} }
+func (c *Cache) reader(view View) reader {
+	return reader{kinds: c.kinds, indexes: c.indexes, view: view, decode: c.decode, cached: true}
+}
 
 func (c *Cache) decode(k servedKind, stored *unstructured.Unstructured, into runtime.Object) error {
 	d := decoding{stored, reflect.TypeOf(into), k.Version}

@@ -3,13 +3,14 @@ package fakeserver
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validation/path"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -87,17 +88,29 @@ func (s *Server) requestFor(ctx context.Context, obj client.Object, subresource 
 	}
 	r := k.request(obj.GetNamespace(), obj.GetName())
 	r.subresource = subresource
+	if err := r.checkPath(); err != nil {
+		return r, err
+	}
 	switch {
-	case r.key.Name == "":
-		return r, errors.New("resource name may not be empty")
-	case r.key.Namespace == "" && !k.clusterWide:
-		return r, errNoNamespace(k)
 	case subresource != "" && subresource != "status":
 		return r, errSubresource
 	case subresource != "" && !k.hasStatus:
 		return r, apierrors.NewNotFound(k.resource().GroupResource(), r.key.Name)
 	}
 	return r, nil
+}
+
+// checkPath refuses a namespace and name of which a client can make no URL.
+func (r request) checkPath() error {
+	switch faults := path.IsValidPathSegmentName(r.key.Name); {
+	case r.key.Name == "":
+		return errors.New("resource name may not be empty")
+	case len(faults) > 0:
+		return fmt.Errorf("invalid resource name %q: %v", r.key.Name, faults)
+	case r.key.Namespace == "" && !r.kind.clusterWide:
+		return errNoNamespace(r.kind)
+	}
+	return nil
 }
 
 func errNoNamespace(k servedKind) error {
@@ -146,6 +159,9 @@ func (s *Server) clientCreate(ctx context.Context, _ client.WithWatch, obj clien
 		return err
 	}
 	o := new(client.CreateOptions).ApplyOptions(opts).AsCreateOptions()
+	if err := invalidOptions("CreateOptions", metavalidation.ValidateCreateOptions(o)); err != nil {
+		return err
+	}
 	r := k.request(obj.GetNamespace(), obj.GetName())
 	r.manager, r.dryRun = o.FieldManager, len(o.DryRun) > 0
 	return s.reply(r, obj, func() (*unstructured.Unstructured, error) { return s.post(r, u) })
@@ -161,6 +177,9 @@ func (s *Server) clientUpdate(ctx context.Context, subresource string, obj, body
 		return err
 	}
 	o := opts.AsUpdateOptions()
+	if err := invalidOptions("UpdateOptions", metavalidation.ValidateUpdateOptions(o)); err != nil {
+		return err
+	}
 	r.manager, r.dryRun = o.FieldManager, len(o.DryRun) > 0
 	defer keepKind(body)()
 	return s.reply(r, body, func() (*unstructured.Unstructured, error) { return s.put(r, u) })
@@ -207,8 +226,8 @@ func (s *Server) clientDelete(ctx context.Context, _ client.WithWatch, obj clien
 		return err
 	}
 	o := new(client.DeleteOptions).ApplyOptions(opts).AsDeleteOptions()
-	if errs := metavalidation.ValidateDeleteOptions(o); len(errs) > 0 {
-		return apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", errs)
+	if err := invalidOptions("DeleteOptions", metavalidation.ValidateDeleteOptions(o)); err != nil {
+		return err
 	}
 	r.dryRun = len(o.DryRun) > 0
 	s.mu.Lock()
@@ -222,7 +241,7 @@ func (s *Server) clientDeleteAllOf(ctx context.Context, base client.WithWatch, o
 		return err
 	}
 	o := new(client.DeleteAllOfOptions).ApplyOptions(opts)
-	if o.Namespace == "" && !k.clusterWide {
+	if o.Namespace == "" && !k.clusterWide || k.is("", "Namespace") {
 		return apierrors.NewMethodNotSupported(k.resource().GroupResource(), "deletecollection across namespaces")
 	}
 	selected, err := newSelection(k, &o.ListOptions)

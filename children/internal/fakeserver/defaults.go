@@ -43,10 +43,7 @@ func (s *Server) admit(r request, u *unstructured.Unstructured) (*unstructured.U
 	if u, err = r.kind.patched(u, types.MergePatchType, patch); err != nil {
 		return nil, err
 	}
-	if err := r.checkName(u); err != nil {
-		return nil, err
-	}
-	return u, r.kind.normalize(u)
+	return u, r.checkName(u)
 }
 
 // foldStringData moves a Secret's stringData, which is write-only, into its data.

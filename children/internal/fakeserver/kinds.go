@@ -258,6 +258,7 @@ func (k servedKind) normalize(u *unstructured.Unstructured) error {
 		u.Object["metadata"] = fields["metadata"]
 	}
 	u.SetGroupVersionKind(k.GroupVersionKind)
+	u.SetSelfLink("")
 	return nil
 }
 

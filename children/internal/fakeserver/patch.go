@@ -1,11 +1,11 @@
 package fakeserver
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4" // the API server's version: v5 refuses to replace a missing key
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/utils/ptr"
 )
@@ -22,8 +23,8 @@ func (s *Server) patch(r request, t types.PatchType, data []byte, opts *metav1.P
 	if !r.kind.takes(t) {
 		return nil, failure(http.StatusUnsupportedMediaType, fmt.Sprintf("%s takes no patch of type %s", r.kind.Kind, t))
 	}
-	if errs := metavalidation.ValidatePatchOptions(opts, t); len(errs) > 0 {
-		return nil, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "PatchOptions"}, "", errs)
+	if err := invalidOptions("PatchOptions", metavalidation.ValidatePatchOptions(opts, t)); err != nil {
+		return nil, err
 	}
 	r.manager, r.dryRun = opts.FieldManager, len(opts.DryRun) > 0
 	if t == types.ApplyPatchType {
@@ -53,6 +54,7 @@ func (k servedKind) takes(t types.PatchType) bool {
 	return t == types.JSONPatchType || t == types.MergePatchType || t == types.ApplyPatchType
 }
 
+// patched returns the normalized result of a patch other than an apply.
 func (k servedKind) patched(old *unstructured.Unstructured, t types.PatchType, patch []byte) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(old.Object)
 	if err != nil {
@@ -62,13 +64,13 @@ func (k servedKind) patched(old *unstructured.Unstructured, t types.PatchType, p
 	case types.MergePatchType:
 		data, err = jsonpatch.MergePatch(data, patch)
 	case types.StrategicMergePatchType:
-		data, err = strategicpatch.StrategicMergePatch(data, patch, reflect.New(k.goType).Interface())
+		data, err = strategicpatch.StrategicMergePatch(data, patch, k.newObject())
 	default:
 		var steps jsonpatch.Patch
 		if steps, err = jsonpatch.DecodePatch(patch); err != nil {
 			break
 		}
-		if data, err = steps.Apply(data); err != nil {
+		if data, err = applySteps(steps, data); err != nil {
 			return nil, failure(http.StatusUnprocessableEntity, err.Error())
 		}
 	}
@@ -79,7 +81,25 @@ func (k servedKind) patched(old *unstructured.Unstructured, t types.PatchType, p
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
+	if u.GroupVersionKind() == k.GroupVersionKind {
+		err = k.normalize(u)
+	} else {
+		err = errors.New("a patch can't change the apiVersion or kind")
+	}
+	if err != nil {
+		return nil, apierrors.NewInvalid(k.GroupKind(), old.GetName(), field.ErrorList{field.Invalid(field.NewPath("patch"), string(patch), err.Error())})
+	}
 	return u, nil
+}
+
+// applySteps turns the library's panics, such as for a test with no value, into errors.
+func applySteps(steps jsonpatch.Patch, data []byte) (patched []byte, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("the JSON patch is malformed: %v", value)
+		}
+	}()
+	return steps.Apply(data)
 }
 
 func (s *Server) apply(r request, data []byte, force bool) (*unstructured.Unstructured, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,7 +18,11 @@ import (
 )
 
 func (s *Server) clientGet(ctx context.Context, _ client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
-	if err := s.ready(ctx); err != nil {
+	k, err := s.kindFor(ctx, obj)
+	if err != nil {
+		return err
+	}
+	if err := k.request(key.Namespace, key.Name).checkPath(); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -35,7 +40,7 @@ func (s *Server) clientList(ctx context.Context, _ client.WithWatch, list client
 }
 
 func (s *Server) reader() reader {
-	return reader{s.Kinds, s.indexes, func(Key) State { return s.State }, servedKind.decode}
+	return reader{kinds: s.Kinds, indexes: s.indexes, view: func(Key) State { return s.State }, decode: servedKind.decode}
 }
 
 // A View returns the state that a read sees. The Key of a List has only a kind.
@@ -47,6 +52,7 @@ type reader struct {
 	indexes indexes
 	view    View
 	decode  func(servedKind, *unstructured.Unstructured, runtime.Object) error
+	cached  bool
 }
 
 func (r reader) get(name client.ObjectKey, obj client.Object) error {
@@ -72,22 +78,35 @@ func (r reader) list(list client.ObjectList, opts []client.ListOption) error {
 	if err != nil {
 		return err
 	}
+	byLabel, cached := o.LabelSelector, r.cached || indexed != nil
 	if indexed != nil {
 		o.FieldSelector, o.Raw = nil, nil
+	}
+	if cached {
+		o.LabelSelector = nil
 	}
 	selected, err := newSelection(k, o)
 	if err != nil {
 		return err
 	}
-	items := []runtime.Object{}
-	for _, u := range r.view(Key{Kind: k.GroupKind()}).selected(selected) {
+	if cached && byLabel != nil {
+		selected.labels = byLabel // a cache uses the selector itself, not its text
+	}
+	state, items := r.view(Key{Kind: k.GroupKind()}), []runtime.Object{}
+	for _, u := range state.selected(selected) {
 		item := k.itemOf(list)
 		if err := r.decode(k, u, item); err != nil {
 			return err
 		}
-		if indexed == nil || indexed(item) {
+		if indexed == nil {
+			items = append(items, item)
+		} else if indexed(item) && (o.Limit <= 0 || int64(len(items)) < o.Limit) {
+			item.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
 			items = append(items, item)
 		}
+	}
+	if !cached {
+		list.SetResourceVersion(strconv.Itoa(state.Version))
 	}
 	return meta.SetList(list, items)
 }

@@ -5,57 +5,85 @@ import (
 	"reflect"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/apimachinery/pkg/api/validation/path"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// This file has the rules that differ from kind to kind.
+// This file has how writes differ from kind to kind.
 
-var metadataPath = field.NewPath("metadata")
+// A trait is a rule that only some kinds have.
+type trait uint
+
+const (
+	firstGeneration   trait = 1 << iota // a create sets the generation to 1
+	countsContent                       // a change outside metadata and status raises the generation
+	countsLabels                        // so does a change to the labels
+	countsAnnotations                   // so does a change to the annotations
+	needsVersion                        // an update must name a resourceVersion
+	createsOnUpdate                     // an update of a missing object creates it
+	anyFinalizer                        // a finalizer needs no domain
+	statusOnly                          // a status write changes no metadata
+	orphansByDefault                    // a delete that names no cascade policy orphans
+
+	generation = firstGeneration | countsContent
+	customKind = generation | needsVersion | anyFinalizer | statusOnly
+)
+
+// traits has the built-in kinds' traits. A kind has its own and its group's, whose key starts with a dot.
+var traits = map[string]trait{
+	"Endpoints":             createsOnUpdate,
+	"Event":                 createsOnUpdate | anyFinalizer,
+	"LimitRange":            createsOnUpdate,
+	"Pod":                   generation,
+	"PodTemplate":           generation,
+	"ReplicationController": generation | orphansByDefault,
+	"Service":               createsOnUpdate,
+
+	".admissionregistration.k8s.io": customKind,
+	".coordination.k8s.io":          needsVersion | createsOnUpdate | anyFinalizer,
+	".events.k8s.io":                createsOnUpdate,
+	".flowcontrol.apiserver.k8s.io": generation | statusOnly,
+	".node.k8s.io":                  needsVersion | createsOnUpdate | anyFinalizer,
+	".policy":                       generation | needsVersion | anyFinalizer,
+	".rbac.authorization.k8s.io":    createsOnUpdate,
+
+	"DaemonSet.apps":                    generation,
+	"Deployment.apps":                   generation | countsAnnotations,
+	"ReplicaSet.apps":                   generation,
+	"StatefulSet.apps":                  generation,
+	"CronJob.batch":                     generation,
+	"Job.batch":                         generation | orphansByDefault,
+	"EndpointSlice.discovery.k8s.io":    generation | countsLabels,
+	"Ingress.networking.k8s.io":         generation,
+	"IngressClass.networking.k8s.io":    generation,
+	"NetworkPolicy.networking.k8s.io":   generation,
+	"ServiceCIDR.networking.k8s.io":     statusOnly,
+	"DeviceClass.resource.k8s.io":       generation,
+	"ResourceClaim.resource.k8s.io":     statusOnly,
+	"ResourceSlice.resource.k8s.io":     generation,
+	"PriorityClass.scheduling.k8s.io":   firstGeneration,
+	"CSIDriver.storage.k8s.io":          countsContent | needsVersion,
+	"CSINode.storage.k8s.io":            needsVersion,
+	"CSIStorageCapacity.storage.k8s.io": needsVersion,
+	"VolumeAttachment.storage.k8s.io":   needsVersion | statusOnly,
+}
+
+func (k servedKind) has(t trait) bool {
+	if !k.builtIn {
+		return customKind&t != 0
+	}
+	return (traits[k.GroupKind().String()]|traits["."+k.Group])&t != 0
+}
 
 func (k servedKind) is(group string, kinds ...string) bool {
 	return k.Group == group && slices.Contains(kinds, k.Kind)
 }
 
-// validate checks the metadata and immutable fields of u, which replaces old unless old is nil.
-func (k servedKind) validate(u, old *unstructured.Unstructured) error {
-	validName := path.ValidatePathSegmentName
-	if !k.builtIn || slices.Contains([]string{"", "apps", "batch"}, k.Group) {
-		validName = validation.NameIsDNSSubdomain
-	}
-	errs := validation.ValidateObjectMetaAccessor(u, !k.clusterWide, validName, metadataPath)
-	if old != nil {
-		errs = append(errs, validation.ValidateObjectMetaAccessorUpdate(u, old, metadataPath)...)
-		errs = append(errs, immutableErrors(old, u)...)
-	}
-	if len(errs) > 0 {
-		return apierrors.NewInvalid(k.GroupKind(), u.GetName(), errs)
-	}
-	return nil
-}
-
-// hasGeneration reports whether a server sets metadata.generation on this kind.
-func (k servedKind) hasGeneration() bool {
-	switch {
-	case !k.builtIn:
-		return true
-	case k.Group == "":
-		return k.is("", "Pod", "PodTemplate", "ReplicationController")
-	}
-	return k.is("apps", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet") || k.is("batch", "CronJob", "Job") ||
-		k.is("networking.k8s.io", "Ingress", "IngressClass", "NetworkPolicy") || k.is("policy", "PodDisruptionBudget")
-}
-
 // startsGeneration reports whether replacing old with u raises the generation.
 func (k servedKind) startsGeneration(u, old *unstructured.Unstructured) bool {
-	if k.is("apps", "Deployment") && !maps.Equal(u.GetAnnotations(), old.GetAnnotations()) {
-		return true
-	}
-	return k.hasGeneration() && !reflect.DeepEqual(content(u), content(old))
+	return k.has(countsContent) && !reflect.DeepEqual(content(u), content(old)) ||
+		k.has(countsLabels) && !maps.Equal(u.GetLabels(), old.GetLabels()) ||
+		k.has(countsAnnotations) && !maps.Equal(u.GetAnnotations(), old.GetAnnotations())
 }
 
 // content returns u's fields, other than its metadata.
@@ -65,13 +93,13 @@ func content(u *unstructured.Unstructured) map[string]any {
 	return fields
 }
 
-// afterStatusWrite returns what sending u to old's status subresource stores. On a built-in kind, that changes most of
-// the metadata too.
+// afterStatusWrite returns what sending u to old's status subresource stores. On most built-in kinds, that changes the
+// metadata too.
 func (k servedKind) afterStatusWrite(u, old *unstructured.Unstructured) *unstructured.Unstructured {
 	stored := old.DeepCopy()
 	copyStatus(stored, u)
 	stored.SetManagedFields(u.GetManagedFields())
-	if k.builtIn {
+	if !k.has(statusOnly) {
 		stored.Object["metadata"] = u.Object["metadata"]
 	}
 	switch {
@@ -83,20 +111,9 @@ func (k servedKind) afterStatusWrite(u, old *unstructured.Unstructured) *unstruc
 	return stored
 }
 
-// needsVersion reports whether an update must name a resourceVersion.
-func (k servedKind) needsVersion() bool {
-	return !k.builtIn || slices.Contains([]string{"admissionregistration.k8s.io", "coordination.k8s.io", "node.k8s.io", "policy"}, k.Group)
-}
-
-// createsOnUpdate reports whether an update of a missing object creates it.
-func (k servedKind) createsOnUpdate() bool {
-	return k.Group == "rbac.authorization.k8s.io" || k.is("", "Endpoints", "Event", "LimitRange", "Service") ||
-		k.is("coordination.k8s.io", "Lease") || k.is("events.k8s.io", "Event") || k.is("node.k8s.io", "RuntimeClass")
-}
-
 // defaultPolicy is the cascade policy of a delete that names none.
 func (k servedKind) defaultPolicy() metav1.DeletionPropagation {
-	if k.is("batch", "Job") || k.is("", "ReplicationController") {
+	if k.has(orphansByDefault) {
 		return metav1.DeletePropagationOrphan
 	}
 	return metav1.DeletePropagationBackground

@@ -84,7 +84,7 @@ func (s *Server) create(r request, u *unstructured.Unstructured) (*unstructured.
 	if err != nil {
 		return nil, err
 	}
-	if r.kind.hasGeneration() {
+	if r.kind.has(firstGeneration) {
 		u.SetGeneration(1)
 	}
 	if r.kind.hasStatus {
@@ -110,7 +110,7 @@ func (s *Server) insert(r request, u *unstructured.Unstructured) error {
 	if u.GetCreationTimestamp().Time.IsZero() {
 		u.SetCreationTimestamp(s.now)
 	}
-	if u.GetGeneration() == 0 && r.kind.hasGeneration() {
+	if u.GetGeneration() == 0 && r.kind.has(firstGeneration) {
 		u.SetGeneration(1)
 	}
 	dropRepeatedRefs(u)
@@ -133,7 +133,7 @@ func (s *Server) insert(r request, u *unstructured.Unstructured) error {
 // put is an Update.
 func (s *Server) put(r request, u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	old, missing := s.get(r)
-	creates := r.subresource == "" && r.kind.createsOnUpdate()
+	creates := r.subresource == "" && r.kind.has(createsOnUpdate)
 	if missing != nil && !creates {
 		return nil, missing
 	}
@@ -161,7 +161,7 @@ func (s *Server) update(r request, old, u *unstructured.Unstructured) (*unstruct
 		return nil, err
 	}
 	switch version := versionOf(u); {
-	case version == "" && r.kind.needsVersion():
+	case version == "" && r.kind.has(needsVersion):
 		return nil, apierrors.NewInvalid(r.key.Kind, r.key.Name, field.ErrorList{
 			field.Invalid(metadataPath.Child("resourceVersion"), 0, "must be specified for an update"),
 		})
@@ -254,10 +254,14 @@ func (s *Server) delete(r request, opts *metav1.DeleteOptions) error {
 // cascadeFinalizers returns finalizers with the collector's finalizer for the delete's cascade policy, and no other
 // of the collector's. A delete that names no policy takes it from the finalizers, or else from the kind.
 func cascadeFinalizers(k servedKind, finalizers []string, opts *metav1.DeleteOptions) []string {
-	policy := k.defaultPolicy()
+	policy, orphan := k.defaultPolicy(), opts.OrphanDependents //nolint:staticcheck // a server still obeys it
 	switch {
 	case opts.PropagationPolicy != nil:
 		policy = *opts.PropagationPolicy
+	case orphan != nil && *orphan:
+		policy = metav1.DeletePropagationOrphan
+	case orphan != nil:
+		policy = metav1.DeletePropagationBackground
 	case slices.ContainsFunc(finalizers, isCollectors):
 		return finalizers
 	}

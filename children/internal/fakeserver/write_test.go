@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -85,7 +86,15 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		{"can't be decoded", c.Patch(ctx, gadget, mergePatch(`{"spec":"text"}`))},
 		{"takes no patch of type", c.Patch(ctx, gadget, raw(types.StrategicMergePatchType, `{}`))},
 		{"Invalid JSON", c.Patch(ctx, gadget, mergePatch(`{`))},
-		{"nvalid", c.Patch(ctx, gadget, raw(types.JSONPatchType, `[`))},
+		{"end of JSON", c.Patch(ctx, gadget, raw(types.JSONPatchType, `[`))},
+		{"malformed", c.Patch(ctx, gadget, raw(types.JSONPatchType, `[{"op":"test","path":"/none"}]`))},
+		{"can't change the apiVersion or kind", c.Patch(ctx, gadget, mergePatch(`{"kind":"Secret"}`))},
+		{"dryRun: Unsupported", c.Create(ctx, shopMap("b"), &client.CreateOptions{DryRun: []string{"Some"}})},
+		{"dryRun: Unsupported", c.Update(ctx, shopMap("a"), &client.UpdateOptions{DryRun: []string{"Some"}})},
+		{"name may not be empty", c.Get(ctx, client.ObjectKey{Namespace: "shop"}, shopMap(""))},
+		{"needs a namespace", c.Get(ctx, client.ObjectKey{Name: "a"}, shopMap(""))},
+		{"invalid resource name", c.Delete(ctx, shopMap("a/b"))},
+		{"not supported", c.DeleteAllOf(ctx, &corev1.Namespace{})},
 		{"fieldManager: Required", c.Patch(ctx, gadget, raw(types.ApplyPatchType, `{}`))},
 		{"yaml", c.Patch(ctx, gadget, raw(types.ApplyPatchType, `{`), client.FieldOwner("me"))},
 		{"propagationPolicy: Unsupported", c.Delete(ctx, gadget, client.PropagationPolicy("orphan"))},
@@ -183,4 +192,22 @@ func TestScaleAndEvictionReachTheSameObjects(t *testing.T) {
 	require.NoError(t, c.SubResource("eviction").Create(ctx, held, &policyv1.Eviction{}))
 	assert.True(t, apierrors.IsNotFound(c.Get(ctx, client.ObjectKeyFromObject(free), free)))
 	assert.NotNil(t, reread(t, c, held).DeletionTimestamp)
+}
+
+func TestAJSONPatchCanReplaceAMissingKey(t *testing.T) {
+	obj := shopMap("a")
+	patch := client.RawPatch(types.JSONPatchType, []byte(`[{"op":"replace","path":"/metadata/finalizers","value":["example.com/a"]}]`))
+	require.NoError(t, New(nil, obj).Patch(t.Context(), obj, patch))
+	assert.Equal(t, []string{"example.com/a"}, obj.Finalizers)
+}
+
+func TestOrphanDependentsNamesACascadePolicy(t *testing.T) {
+	job, c := &batchv1.Job{ObjectMeta: inShop("a")}, New(nil, shopMap("a"), &batchv1.Job{ObjectMeta: inShop("a")})
+	orphans := func(orphan bool) client.DeleteOption {
+		return &client.DeleteOptions{Raw: &metav1.DeleteOptions{OrphanDependents: &orphan}} //nolint:staticcheck // a server still obeys it
+	}
+	require.NoError(t, c.Delete(t.Context(), shopMap("a"), orphans(true)))
+	assert.Equal(t, []string{metav1.FinalizerOrphanDependents}, reread(t, c, shopMap("a")).Finalizers)
+	require.NoError(t, c.Delete(t.Context(), job, orphans(false)))
+	assert.True(t, apierrors.IsNotFound(c.Get(t.Context(), client.ObjectKeyFromObject(job), job)))
 }
