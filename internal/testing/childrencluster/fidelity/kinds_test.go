@@ -1,123 +1,158 @@
 package fidelity
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	batchv1 "k8s.io/api/batch/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/childrentest"
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
-func TestScopesAreTheServers(t *testing.T) {
-	mapper := childrentest.New(admin.Scheme(), definitions...).RESTMapper()
+// storedKinds returns the kinds that the real server stores and the test knows, and whether each is namespaced.
+func storedKinds(t *testing.T) map[schema.GroupVersionKind]bool {
 	_, lists, err := must(discovery.NewDiscoveryClientForConfig(config)).ServerGroupsAndResources()
 	require.NoError(t, err)
-	compared := 0
+	kinds := map[schema.GroupVersionKind]bool{}
 	for _, list := range lists {
 		for _, r := range list.APIResources {
 			kind := schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind)
 			known := admin.Scheme().Recognizes(kind) || kind.Group == widget.Group
-			if strings.Contains(r.Name, "/") || !known || !strings.Contains(r.Verbs.String(), "watch") {
-				continue
+			if known && !strings.Contains(r.Name, "/") && slices.Contains(r.Verbs, "watch") {
+				kinds[kind] = r.Namespaced
 			}
-			mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-			require.NoError(t, err)
-			assert.Equal(t, r.Namespaced, mapping.Scope.Name() == "namespace", kind)
-			compared++
 		}
 	}
-	require.Greater(t, compared, 50)
-	t.Log(compared, "kinds")
+	require.Greater(t, len(kinds), 50)
+	return kinds
 }
 
-// Each kind gets the same writes, whose results depend on whether it has a generation, needs a resourceVersion, is
-// created by an update, and orphans by default.
-func TestRulesOfEachKindAreTheServers(t *testing.T) {
+func TestScopesAreTheServers(t *testing.T) {
+	mapper := childrentest.New(admin.Scheme(), definitions...).RESTMapper()
+	for kind, namespaced := range storedKinds(t) {
+		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		require.NoError(t, err)
+		assert.Equal(t, namespaced, mapping.Scope.Name() == "namespace", kind)
+	}
+}
+
+// Every kind is sent, as a dry run, names and finalizers that tell the rules apart. The objects are otherwise empty, so
+// only a complaint about that field counts.
+func TestNamesAndFinalizersOfEveryKindAreTheServers(t *testing.T) {
+	t.Parallel()
 	namespace := controlplane.Namespace(t, admin)
-	none, template, selector := ptr.To[int32](0), controlplane.Template("a"), controlplane.Selector("a")
-	job := controlplane.JobSpec("a")
-	job.Suspend = ptr.To(true)
-	for _, tc := range []struct {
-		obj  client.Object
-		edit string // a merge patch
-	}{
-		{&corev1.Secret{StringData: map[string]string{"a": "b"}}, `{"stringData":{"a":"c"}}`},
-		{&corev1.ServiceAccount{}, `{"automountServiceAccountToken":true}`},
-		{&corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: "None", Selector: selector.MatchLabels}}, `{"spec":{"selector":{"a":"b"}}}`},
-		{&corev1.ReplicationController{Spec: corev1.ReplicationControllerSpec{Replicas: none, Template: &template}}, `{"spec":{"minReadySeconds":1}}`},
-		{&appsv1.Deployment{Spec: appsv1.DeploymentSpec{Paused: true, Selector: selector, Template: template}}, `{"spec":{"minReadySeconds":1}}`},
-		{&appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{Replicas: none, Selector: selector, Template: template}}, `{"spec":{"minReadySeconds":1}}`},
-		{&batchv1.Job{Spec: job}, `{"spec":{"parallelism":2}}`},
-		{&batchv1.CronJob{Spec: batchv1.CronJobSpec{Schedule: "@yearly", JobTemplate: batchv1.JobTemplateSpec{Spec: job}}}, `{"spec":{"suspend":true}}`},
-		{&autoscalingv2.HorizontalPodAutoscaler{Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-			MaxReplicas: 1, ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "a"},
-		}}, `{"spec":{"maxReplicas":2}}`},
-		{&coordinationv1.Lease{}, `{"spec":{"holderIdentity":"a"}}`},
-		{&networkingv1.NetworkPolicy{}, `{"spec":{"policyTypes":["Egress"]}}`},
-		{&rbacv1.Role{}, `{"rules":[{"apiGroups":[""],"resources":["pods"],"verbs":["get"]}]}`},
-	} {
-		t.Run(fmt.Sprintf("%T", tc.obj), func(t *testing.T) {
-			tc.obj.SetNamespace(namespace)
-			tc.obj.SetName("a")
-			tc.obj.SetFinalizers([]string{"example.com/a"})
-			want := tryRules(t, admin, tc.obj, tc.edit)
-			if diff := cmp.Diff(want, tryRules(t, childrentest.New(admin.Scheme()), tc.obj, tc.edit)); diff != "" {
-				t.Errorf("-real +Cluster:\n%s", diff)
-			}
+	names := []string{"a", "1", "a.b", "A.b", "A_b", "a:b"}
+	for _, limit := range []int{52, 63, 253} {
+		names = append(names, strings.Repeat("a", limit), strings.Repeat("a", limit+1))
+	}
+	// The server derives the one right name of these from their content.
+	derived := []string{"ClusterTrustBundle", "CustomResourceDefinition", "IPAddress", "StorageVersion"}
+	for kind := range storedKinds(t) {
+		t.Run(kind.GroupVersion().String()+"/"+kind.Kind, func(t *testing.T) {
+			t.Parallel()
+			alike(t, func(p *probe) {
+				for _, finalizer := range []string{"example.com", "kubernetes"} {
+					u := slot{kind, namespace, "a"}.object()
+					u.SetFinalizers([]string{finalizer})
+					p.note("finalizer "+finalizer, blames(p.Create(t.Context(), u, client.DryRunAll), "metadata.finalizers"))
+				}
+				for _, name := range names {
+					if !slices.Contains(derived, kind.Kind) {
+						err := p.Create(t.Context(), slot{kind, namespace, name}.object(), client.DryRunAll)
+						p.note(fmt.Sprintf("name %.3s of %d", name, len(name)), blames(err, "metadata.name"))
+					}
+				}
+			})
 		})
 	}
 }
 
-func tryRules(t *testing.T, c client.Client, original client.Object, edit string) []string {
-	ctx, obj := t.Context(), original.DeepCopyObject().(client.Object)
-	var results []string
-	note := func(what string, err error) {
-		results = append(results, fmt.Sprintf("%s: %s, generation %d", what, outcome(err), obj.GetGeneration()))
-	}
-	patch := func(data string) error { return c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(data))) }
+func blames(err error, field string) bool {
+	var status *apierrors.StatusError
+	return apierrors.IsInvalid(err) && errors.As(err, &status) &&
+		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(c metav1.StatusCause) bool { return strings.HasPrefix(c.Field, field) })
+}
 
-	note("update of nothing", c.Update(ctx, original.DeepCopyObject().(client.Object), client.DryRunAll))
-	note("create", c.Create(ctx, obj))
+// Each kind gets the same writes, whose results depend on whether it has a generation, needs a resourceVersion, is
+// created by an update, lets a status write change its metadata, and orphans by default.
+func TestRulesOfEachKindAreTheServers(t *testing.T) {
+	t.Parallel()
+	for _, s := range samples(t) {
+		t.Run(s.Object.GetKind(), func(t *testing.T) {
+			t.Parallel()
+			if s.Since != "" && !controlplane.AtLeast(t, config, s.Since) {
+				t.Skip("the Cluster follows Kubernetes", s.Since)
+			}
+			namespace := controlplane.Namespace(t, admin)
+			alike(t, func(p *probe) {
+				obj := s.in(namespace)
+				tryWrites(t, p, obj, string(s.Edit.Raw))
+				tryDelete(t, p, obj, namespace)
+			})
+		})
+	}
+}
+
+func tryWrites(t *testing.T, p *probe, obj *unstructured.Unstructured, edit string) {
+	ctx := t.Context()
+	note := func(what string, err error) { p.note(what, outcome(err), "generation", obj.GetGeneration()) }
+	patch := func(data string) error { return p.Patch(ctx, obj, mergePatch(data)) }
+
+	note("update of nothing", p.Update(ctx, obj.DeepCopy(), client.DryRunAll))
+	for _, name := range []string{"a%b", strings.Repeat("a", 63), strings.Repeat("a", 64)} {
+		renamed := obj.DeepCopy()
+		renamed.SetName(name)
+		p.note("name "+name, apierrors.IsInvalid(p.Create(ctx, renamed, client.DryRunAll)))
+	}
+	restored := obj.DeepCopy()
+	restored.SetGeneration(7)
+	p.note("create with a generation", outcome(p.Create(ctx, restored, client.DryRunAll)), restored.GetGeneration())
+	obj.SetFinalizers([]string{"example.com/a"})
+	require.NoError(t, p.Create(ctx, obj))
+	note("create", nil)
 	note("label", patch(`{"metadata":{"labels":{"x":"1"}}}`))
 	note("annotate", patch(`{"metadata":{"annotations":{"x":"1"}}}`))
 	note("edit", patch(edit))
 	note("no resourceVersion", patch(`{"metadata":{"resourceVersion":null}}`))
-	note("status", c.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(`{}`))))
+	note("finalizer with no slash", p.Patch(ctx, obj.DeepCopy(), mergePatch(`{"metadata":{"finalizers":["a"]}}`), client.DryRunAll))
 
-	dependent := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: obj.GetNamespace(), GenerateName: "dependent-",
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(obj, must(c.GroupVersionKindFor(obj)))},
-	}}
-	controlplane.Create(t, c, dependent)
-	collect := func() { awaitCollector(t, []slot{{configMap, obj.GetNamespace(), ""}}) }
-	if cluster, ok := c.(*childrentest.Cluster); ok {
+	status := obj.DeepCopy()
+	err := p.Status().Patch(ctx, status, mergePatch(`{"metadata":{"labels":{"x":"2"},"annotations":{"x":"2"},"finalizers":["example.com/b"],
+		"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":"a","uid":"a"}]}}`), client.DryRunAll)
+	p.note("metadata through status", outcome(err), "label", status.GetLabels()["x"], "annotation", status.GetAnnotations()["x"],
+		"finalizer", slices.Contains(status.GetFinalizers(), "example.com/b"), "refs", len(status.GetOwnerReferences()),
+		"generation", status.GetGeneration())
+}
+
+func tryDelete(t *testing.T, p *probe, obj *unstructured.Unstructured, namespace string) {
+	ctx := t.Context()
+	dependent := controlplane.Create(t, p, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+		Namespace: namespace, GenerateName: "dependent-",
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(obj, obj.GroupVersionKind())},
+	}})
+	collect := func() { awaitCollector(t, []slot{{configMap, namespace, ""}}) }
+	if cluster, ok := p.Client.(*childrentest.Cluster); ok {
 		collect = func() { require.NoError(t, cluster.Collect(ctx)) }
 	}
 	collect()
-	require.NoError(t, c.Delete(ctx, obj))
+	require.NoError(t, p.Delete(ctx, obj))
 	controlplane.Eventually(t, func(wait *assert.CollectT) {
 		collect()
-		assert.NoError(wait, c.Get(ctx, client.ObjectKeyFromObject(obj), obj))
+		assert.NoError(wait, p.Get(ctx, client.ObjectKeyFromObject(obj), obj))
 		assert.NotContains(wait, obj.GetFinalizers(), metav1.FinalizerOrphanDependents)
 	})
-	note("delete", c.Get(ctx, client.ObjectKeyFromObject(dependent), dependent))
-	return append(results, fmt.Sprint("refs left: ", len(dependent.OwnerReferences)))
+	require.NoError(t, p.Get(ctx, client.ObjectKeyFromObject(dependent), dependent))
+	p.note("delete", "generation", obj.GetGeneration(), "refs left", len(dependent.OwnerReferences))
 }
