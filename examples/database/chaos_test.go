@@ -67,7 +67,7 @@ type chaos struct {
 	rand     *rand.Rand
 	log      *chaosLog
 	writes   atomic.Int64 // by the replicas
-	replicas [2]*chaosReplica
+	replicas [2]*replica
 
 	namespaces []string  // the first two have Caches, and each can get copies of a Secret
 	tenants    []*tenant // all that there have been
@@ -99,10 +99,10 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		})
 		c.active = append(c.active, c.addTenant(namespace), c.addTenant(namespace), c.addTenant(namespace))
 	}
-	binary := buildOperator(t)
+	binary := buildOperator(t, ".")
 	for i := range c.replicas {
 		name := fmt.Sprint("replica-", i)
-		c.replicas[i] = newChaosReplica(t, binary, name, c.startProxy(name))
+		c.replicas[i] = newReplica(t, binary, name, startProxy(t, c.recordWrites(name)))
 	}
 	c.awaitCollector() // it looks for new kinds every 30 seconds
 	c.restartReplicas()

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -16,7 +15,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,26 +26,6 @@ import (
 )
 
 // This file runs the operator's processes, and watches what they send.
-
-// A chaosLog has the users' acts and the operator's writes, in order. It is printed if the test fails.
-type chaosLog struct {
-	start time.Time
-	text  lockedBuffer
-}
-
-func newChaosLog(t *testing.T) *chaosLog {
-	l := &chaosLog{start: time.Now()}
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log("what happened:\n", l.text.String())
-		}
-	})
-	return l
-}
-
-func (l *chaosLog) add(what ...any) {
-	_, _ = fmt.Fprintf(&l.text, "%8.3f %s", time.Since(l.start).Seconds(), fmt.Sprintln(what...))
-}
 
 type lockedBuffer struct {
 	mu     sync.Mutex
@@ -66,10 +44,9 @@ func (b *lockedBuffer) String() string {
 	return b.buffer.String()
 }
 
-// startProxy returns the URL of a proxy that passes a replica's requests to the API server as operatorUser. It logs
-// and counts every write, even one that is refused or changes nothing. Events don't count as writes.
-func (c *chaos) startProxy(replica string) string {
-	t := c.t
+// startProxy returns the URL of a proxy that passes a replica's requests to the API server as operatorUser. It calls
+// onWrite for every write, even one that is refused or changes nothing. Events don't count as writes.
+func startProxy(t *testing.T, onWrite func(r *http.Request, status int)) string {
 	config := rest.CopyConfig(adminConfig)
 	config.Impersonate.UserName = operatorUser
 	transport, err := rest.TransportFor(config)
@@ -84,14 +61,9 @@ func (c *chaos) startProxy(replica string) string {
 		// A server that is down gives no HTTP status.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ModifyResponse: func(response *http.Response) error {
-			r := response.Request
-			if r.Method == http.MethodGet || strings.Contains(r.URL.Path, "/events") {
-				return nil
+			if r := response.Request; r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/events") {
+				onWrite(r, response.StatusCode)
 			}
-			c.writes.Add(1)
-			c.log.add("   ", replica, r.Method, r.URL.Path, response.StatusCode)
-			// The garbage collector may change a clone that has an ownerRef, so only this shows who did.
-			assert.NotContains(t, r.URL.Path, "/"+clonePrefix, "the operator wrote to a user's clone")
 			return nil
 		},
 	})
@@ -99,23 +71,27 @@ func (c *chaos) startProxy(replica string) string {
 	return p.URL
 }
 
-func buildOperator(t *testing.T) string {
+func buildOperator(t *testing.T, dir string) string {
 	binary := filepath.Join(t.TempDir(), "database")
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, ".").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	command(t, "go", "build", "-C", dir, "-o", binary, ".")
 	return binary
 }
 
-// A chaosReplica is one process of the operator at a time.
-type chaosReplica struct {
+func command(t *testing.T, name string, args ...string) {
+	output, err := exec.CommandContext(t.Context(), name, args...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+}
+
+// A replica is one process of the operator at a time.
+type replica struct {
 	t                        *testing.T
 	binary, name, kubeconfig string
 	process                  *exec.Cmd
 	output                   *lockedBuffer
 }
 
-func newChaosReplica(t *testing.T, binary, name, server string) *chaosReplica {
-	r := &chaosReplica{t: t, binary: binary, name: name, kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+func newReplica(t *testing.T, binary, name, server string) *replica {
+	r := &replica{t: t, binary: binary, name: name, kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
 	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"chaos": {Server: server}},
 		Contexts:       map[string]*clientcmdapi.Context{"chaos": {Cluster: "chaos"}},
@@ -125,7 +101,7 @@ func newChaosReplica(t *testing.T, binary, name, server string) *chaosReplica {
 	return r
 }
 
-func (r *chaosReplica) kill() {
+func (r *replica) kill() {
 	if r.process == nil {
 		return
 	}
@@ -136,7 +112,7 @@ func (r *chaosReplica) kill() {
 	r.process = nil
 }
 
-func (r *chaosReplica) restart() {
+func (r *replica) restart() {
 	r.kill()
 	// The output is a pipe, so if the test is killed, the replica dies when it logs that the proxy has gone.
 	process, output := exec.Command(r.binary, "-kubeconfig", r.kubeconfig), &lockedBuffer{}
@@ -145,10 +121,10 @@ func (r *chaosReplica) restart() {
 	r.process, r.output = process, output
 }
 
-func (r *chaosReplica) isWorking() bool {
+func (r *replica) isWorking() bool {
 	return strings.Contains(r.output.String(), "Starting workers")
 }
 
-func (r *chaosReplica) awaitWorking() {
+func (r *replica) awaitWorking() {
 	controlplane.Eventually(r.t, func(c *assert.CollectT) { assert.True(c, r.isWorking(), r.output) })
 }
