@@ -3,16 +3,21 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -67,15 +72,37 @@ func TestALongNameThatStartsWithADigitStillMakesPods(t *testing.T) {
 
 func TestAnIdlePassSendsNoRequestAlsoAfterARestart(t *testing.T) {
 	first := startOperator(t)
-	f := createFamily(t)
+	plain := createFamily(t).cache
+	stateful := createStateful(t, "Retain").cache
+	editSpec(t, stateful, `{"migrationCommand":["migrate"],"autoscaled":true}`)
+	finishMigration(t, stateful)
+	awaitReady(t, stateful)
+
+	// This one has pods, which wait for a Job that never ends.
+	migrating := createStateful(t, "Delete").cache
+	editSpec(t, migrating, `{"migrationCommand":["migrate"],"image":"registry.example/cache:2"}`)
+	awaitReason(t, migrating, "Migrating", "")
+
+	caches, namespaces := []*Cache{plain, stateful, migrating}, plain.Spec.CopySecretTo
+	for _, cache := range caches {
+		namespaces = append(namespaces, cache.Namespace)
+	}
+	reconcileAll := func(t require.TestingT, o runningOperator) {
+		for _, cache := range slices.Repeat(caches, 10) {
+			_, err := o.Reconcile(context.Background(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(cache)})
+			require.NoError(t, err)
+		}
+	}
+	controlplane.Eventually(t, func(c *assert.CollectT) { // its cache may lack its last write
+		before := first.Requests(namespaces...)
+		reconcileAll(c, first)
+		assert.Equal(c, before, first.Requests(namespaces...))
+	})
 	first.Stop()
 
 	second := startOperator(t)
-	for range 10 {
-		_, err := second.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(f.cache)})
-		require.NoError(t, err)
-	}
-	assert.Empty(t, second.Requests(f.cache.Namespace, f.secret.Namespace))
+	reconcileAll(t, second)
+	assert.Empty(t, second.Requests(namespaces...))
 	assert.NotContains(t, strings.Join(second.Requests(), "\n"), "cache-viewer")
 }
 
@@ -116,7 +143,7 @@ func TestPodLabelsComeAndGoAndTheSelectorIsProtected(t *testing.T) {
 	})
 }
 
-func TestChildrenAreRepairedUnderGenerationChangedPredicate(t *testing.T) {
+func TestChildrenAndTheFinalizerAreRepaired(t *testing.T) {
 	startOperator(t)
 	f := createFamily(t)
 	controlplane.Patch(t, admin, f.service, `{"spec":{"selector":{"extra":"1"}}}`)
@@ -140,6 +167,61 @@ func TestACopyFollowsTheSecretAndOutlivesIt(t *testing.T) {
 	require.NoError(t, admin.Delete(t.Context(), source))
 	awaitReason(t, f.cache, "Failed", "spec.secretName")
 	controlplane.AssertUntouched(t, admin, copied)
+
+	// The other children proceed, and so does a deletion.
+	editSpec(t, f.cache, `{"image":"registry.example/cache:2","maxUnavailable":null}`)
+	awaitImage(t, f.cache, "registry.example/cache:2")
+	controlplane.AwaitGone(t, admin, f.budget)
+	controlplane.AssertUntouched(t, admin, copied)
+	require.NoError(t, admin.Delete(t.Context(), f.cache))
+	controlplane.AwaitGone(t, admin, f.cache, copied)
+}
+
+func TestAnAutoscalerKeepsItsReplicas(t *testing.T) {
+	startOperator(t)
+	f := createFamily(t)
+	replicas := func() int32 { return *controlplane.Await(t, admin, f.pods).Spec.Replicas }
+	editSpec(t, f.cache, `{"replicas":5}`)
+	awaitReason(t, f.cache, "Synced", "")
+	editSpec(t, f.cache, `{"autoscaled":true,"replicas":null}`)
+	awaitReason(t, f.cache, "Synced", "")
+	assert.EqualValues(t, 5, replicas())
+
+	scale := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":7}}`))
+	require.NoError(t, admin.SubResource("scale").Patch(t.Context(), f.pods, scale, client.WithSubResourceBody(&autoscalingv1.Scale{})))
+	editSpec(t, f.cache, `{"image":"registry.example/cache:2"}`)
+	awaitImage(t, f.cache, "registry.example/cache:2")
+	assert.EqualValues(t, 7, replicas())
+
+	editSpec(t, f.cache, `{"autoscaled":false}`)
+	awaitReason(t, f.cache, "Synced", "")
+	assert.EqualValues(t, 1, replicas())
+}
+
+func TestReadyIsNeverTrueBeforeThePodsAre(t *testing.T) {
+	startOperator(t)
+	f := createFamily(t)
+	watcher, err := client.NewWithWatch(adminConfig, client.Options{Scheme: admin.Scheme()})
+	require.NoError(t, err)
+	for i := range 20 {
+		old := awaitReady(t, f.cache)
+		editSpec(t, f.cache, fmt.Sprintf([]string{`{"image":"registry.example/cache:1.%d"}`, `{"config":{"cache.conf":"%d"}}`}[i%2], i))
+		versions, err := watcher.Watch(t.Context(), &CacheList{}, client.InNamespace(f.cache.Namespace),
+			&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: f.cache.ResourceVersion}})
+		require.NoError(t, err)
+		controlplane.Await(t, admin, old, func(c *assert.CollectT, pod *corev1.Pod) { assert.NotEqual(c, old.UID, pod.UID) })
+		awaitReason(t, f.cache, "Synced", "")
+
+		// The new pod is not ready, so no version of the Cache up to this one may say so.
+		controlplane.Patch(t, admin, f.cache, fmt.Sprintf(`{"metadata":{"labels":{"upgrade":"%d"}}}`, i))
+		for now := (&Cache{}); now.ResourceVersion != f.cache.ResourceVersion; {
+			event := <-versions.ResultChan()
+			require.IsType(t, now, event.Object)
+			now = event.Object.(*Cache)
+			assert.False(t, isReady(now), "upgrade %d", i)
+		}
+		versions.Stop()
+	}
 }
 
 func TestAUsersObjectIsAConflictUntilItGoes(t *testing.T) {

@@ -10,9 +10,10 @@ import (
 
 // childNames are the names and the selector of one Cache's children.
 type childNames struct {
-	pods, service, config metav1.ObjectMeta
-	secretCopy            string
-	selector              map[string]string
+	pods, service, config      metav1.ObjectMeta
+	claim, password, migration metav1.ObjectMeta
+	secretCopy                 string
+	selector                   map[string]string
 }
 
 // namesFor keeps the namespace out of the names in the Cache's own namespace. If
@@ -29,6 +30,9 @@ func namesFor(cache *Cache) (childNames, error) {
 	}
 	name := childNames{
 		pods: local(names.StatefulSet), service: local(names.Service), config: local(names.Subdomain),
+		claim: local(names.Subdomain), migration: local(names.Job),
+		// A user's Secret may well have the Cache's own name.
+		password: metav1.ObjectMeta{Namespace: cache.Namespace, Name: check(names.Subdomain.Join(cache.Name, "password"))},
 		// Caches of one name in two namespaces may both copy their Secret into a third.
 		secretCopy: check(names.Subdomain.Child(names.IDOf(cacheKind.GroupKind(), cache), "auth")),
 		selector:   map[string]string{"cache.example.com/name": check(names.LabelValue.Fit(cache.Name))},

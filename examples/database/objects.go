@@ -36,7 +36,9 @@ func (r *reconciler) mutateStatefulSet(ctx context.Context, pods *appsv1.Statefu
 		pods.Spec.Selector = &metav1.LabelSelector{MatchLabels: name.selector}
 		template.Spec = podSpec(name)
 	}
-	pods.Spec.Replicas = new(cache.Spec.Replicas)
+	if pods.ResourceVersion == "" || !cache.Spec.Autoscaled {
+		pods.Spec.Replicas = new(cache.Spec.Replicas)
+	}
 
 	i := slices.IndexFunc(template.Spec.Containers, func(c corev1.Container) bool { return c.Name == "cache" })
 	if i < 0 {
@@ -44,10 +46,11 @@ func (r *reconciler) mutateStatefulSet(ctx context.Context, pods *appsv1.Statefu
 	}
 	container := &template.Spec.Containers[i]
 	container.Image, container.EnvFrom = cache.Spec.Image, nil
-	if cache.Spec.SecretName != "" {
-		secret := corev1.LocalObjectReference{Name: cache.Spec.SecretName}
-		container.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: secret}}}
+	for _, secret := range envSecrets(cache, name) {
+		source := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secret}}
+		container.EnvFrom = append(container.EnvFrom, corev1.EnvFromSource{SecretRef: source})
 	}
+	setVolume(&template.Spec, container, cache, name)
 
 	if err := r.setConfigHash(ctx, pods, cache, name); err != nil {
 		return err
@@ -67,12 +70,27 @@ func (r *reconciler) setConfigHash(ctx context.Context, pods *appsv1.StatefulSet
 			return client.IgnoreNotFound(err)
 		}
 	}
-	// As a struct's field, an empty map hashes like a nil one.
-	hash, err := hashkey.Content(struct{ Config map[string]string }{cache.Spec.Config})
+	hash, err := hashOfConfig(cache)
 	if err == nil {
 		_, err = kinlabels.MergeInto(&pods.Spec.Template, nil, map[string]string{configHash: hash})
 	}
 	return err
+}
+
+func hashOfConfig(cache *Cache) (string, error) {
+	// As a struct's field, an empty map hashes like a nil one.
+	return hashkey.Content(struct{ Config map[string]string }{cache.Spec.Config})
+}
+
+// envSecrets names the Secrets whose keys are the environment of the pods and of a migration.
+func envSecrets(cache *Cache, name childNames) (secrets []string) {
+	if cache.Spec.SecretName != "" {
+		secrets = append(secrets, cache.Spec.SecretName)
+	}
+	if cache.Spec.GeneratePassword {
+		secrets = append(secrets, name.password.Name)
+	}
+	return secrets
 }
 
 func podSpec(name childNames) corev1.PodSpec {

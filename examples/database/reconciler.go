@@ -5,9 +5,11 @@ import (
 	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +21,7 @@ import (
 
 type reconciler struct {
 	client   client.Client
+	live     client.Reader
 	children *children.Set
 }
 
@@ -26,12 +29,13 @@ func newReconciler(c client.Client, live client.Reader, recorder events.EventRec
 	set, err := children.New(children.Config{
 		Owner: &Cache{},
 		Kinds: []client.Object{&appsv1.StatefulSet{}, &corev1.Service{}, &corev1.ConfigMap{},
-			&policyv1.PodDisruptionBudget{}, &corev1.Secret{}, &rbacv1.ClusterRole{}},
+			&policyv1.PodDisruptionBudget{}, &corev1.Secret{}, &rbacv1.ClusterRole{},
+			&corev1.PersistentVolumeClaim{}, &batchv1.Job{}},
 		Marker:    hashkey.MustNewMarker("cache.example.com/owner"),
 		Finalizer: finalizers.MustNew("cache.example.com/cleanup"),
 		Client:    c, Live: live, Events: recorder,
 	})
-	return &reconciler{c, set}, err
+	return &reconciler{c, live, set}, err
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -43,21 +47,21 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	report, err := r.children.Sync(ctx, cache, r.want(ctx, cache, name)...)
-	return ctrl.Result{}, errors.Join(err, r.setStatus(ctx, cache, name, report, err))
+	pods, job := &appsv1.StatefulSet{ObjectMeta: name.pods}, &batchv1.Job{}
+	report, err := r.children.Sync(ctx, cache, r.want(ctx, cache, name, pods, job)...)
+	return ctrl.Result{}, errors.Join(err, r.setStatus(ctx, cache, name, outcome{report, err, pods, job}))
 }
 
-// want lists the children that cache should have. Sync deletes any other.
-func (r *reconciler) want(ctx context.Context, cache *Cache, name childNames) []children.Child {
+// want lists the children that cache should have. Sync deletes any other, unless it is retained.
+func (r *reconciler) want(ctx context.Context, cache *Cache, name childNames, pods *appsv1.StatefulSet, job *batchv1.Job) []children.Child {
 	var opts []children.Option
 	if cache.Spec.Adopt {
 		opts = append(opts, children.Adopt())
 	}
-	config, pods := &corev1.ConfigMap{ObjectMeta: name.config}, &appsv1.StatefulSet{ObjectMeta: name.pods}
+	config := &corev1.ConfigMap{ObjectMeta: name.config}
 	want := []children.Child{
 		children.Update(config, func() error { config.Data = cache.Spec.Config; return nil }, opts...),
 		children.Apply(service(name), opts...),
-		children.Update(pods, func() error { return r.mutateStatefulSet(ctx, pods, cache, name) }, opts...),
 		children.Apply(viewerRole(), children.Shared()),
 	}
 	if cache.Spec.MaxUnavailable > 0 {
@@ -67,5 +71,24 @@ func (r *reconciler) want(ctx context.Context, cache *Cache, name childNames) []
 	for _, namespace := range cache.Spec.CopySecretTo {
 		want = append(want, children.Update(r.secretCopy(ctx, cache, namespace, name.secretCopy)))
 	}
-	return want
+
+	// From here on, each child waits for those before it.
+	if cache.Spec.Volume != nil {
+		retain := children.Retain(cache.Spec.Volume.DeletionPolicy != "Delete")
+		if cache.Spec.GeneratePassword {
+			password := &corev1.Secret{ObjectMeta: name.password}
+			want = append(want, children.Update(password, func() error { return r.setPassword(ctx, password, name) },
+				append(opts, retain, children.Await(exists[*corev1.Secret]))...))
+		}
+		want = append(want, children.Apply(claim(cache, name), append(opts, retain, children.Await(exists[*corev1.PersistentVolumeClaim]),
+			children.CreateOnly("spec", "storageClassName"), children.CreateOnly("spec", "accessModes"))...))
+	}
+	if needsMigration(cache) {
+		want = append(want, children.Apply(migration(cache, name), append(opts,
+			children.Replace(metav1.DeletePropagationForeground), children.Await(succeeded), children.Into(job))...))
+	}
+	return append(want, children.Update(pods, func() error { return r.mutateStatefulSet(ctx, pods, cache, name) }, opts...))
 }
+
+// exists is all that Await needs to ask of a child that is usable once it is written.
+func exists[T client.Object](T) bool { return true }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -23,20 +25,34 @@ type Cache struct {
 
 // CacheSpec is what a user wants of a Cache.
 type CacheSpec struct {
-	Image          string            `json:"image"`
-	Replicas       int32             `json:"replicas"`
-	Config         map[string]string `json:"config,omitempty"`
-	PodLabels      map[string]string `json:"podLabels,omitempty"`
-	MaxUnavailable int32             `json:"maxUnavailable,omitempty"`
-	SecretName     string            `json:"secretName,omitempty"`
-	CopySecretTo   []string          `json:"copySecretTo,omitempty"`
-	Adopt          bool              `json:"adopt,omitempty"`
+	Image            string            `json:"image"`
+	Replicas         int32             `json:"replicas"`
+	Config           map[string]string `json:"config,omitempty"`
+	PodLabels        map[string]string `json:"podLabels,omitempty"`
+	MaxUnavailable   int32             `json:"maxUnavailable,omitempty"`
+	SecretName       string            `json:"secretName,omitempty"`
+	CopySecretTo     []string          `json:"copySecretTo,omitempty"`
+	Adopt            bool              `json:"adopt,omitempty"`
+	Autoscaled       bool              `json:"autoscaled,omitempty"`
+	Volume           *Volume           `json:"volume,omitempty"`
+	GeneratePassword bool              `json:"generatePassword,omitempty"`
+	MigrationCommand []string          `json:"migrationCommand,omitempty"`
+}
+
+// Volume describes the claim that holds a Cache's data.
+type Volume struct {
+	Size             resource.Quantity                 `json:"size"`
+	StorageClassName string                            `json:"storageClassName,omitempty"`
+	AccessMode       corev1.PersistentVolumeAccessMode `json:"accessMode,omitempty"`
+	DeletionPolicy   string                            `json:"deletionPolicy,omitempty"`
 }
 
 // CacheStatus is what the operator reports.
 type CacheStatus struct {
-	SecretCopyName string             `json:"secretCopyName,omitempty"`
-	Conditions     []metav1.Condition `json:"conditions,omitempty"`
+	SecretCopyName     string             `json:"secretCopyName,omitempty"`
+	PasswordSecretName string             `json:"passwordSecretName,omitempty"`
+	MigratedImage      string             `json:"migratedImage,omitempty"`
+	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // CacheList is a list of Caches.
@@ -52,7 +68,11 @@ func (c *Cache) DeepCopyObject() runtime.Object {
 	out := *c
 	c.DeepCopyInto(&out.ObjectMeta)
 	out.Spec.Config, out.Spec.PodLabels = maps.Clone(c.Spec.Config), maps.Clone(c.Spec.PodLabels)
-	out.Spec.CopySecretTo = slices.Clone(c.Spec.CopySecretTo)
+	out.Spec.CopySecretTo, out.Spec.MigrationCommand = slices.Clone(c.Spec.CopySecretTo), slices.Clone(c.Spec.MigrationCommand)
+	if c.Spec.Volume != nil {
+		out.Spec.Volume = new(*c.Spec.Volume)
+		out.Spec.Volume.Size = c.Spec.Volume.Size.DeepCopy()
+	}
 	out.Status.Conditions = slices.Clone(c.Status.Conditions)
 	return &out
 }

@@ -5,10 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
 const needsIndex = "needs"
@@ -22,8 +20,9 @@ func addController(ctx context.Context, mgr ctrl.Manager) (*reconciler, error) {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &Cache{}, needsIndex, needs); err != nil {
 		return nil, err
 	}
+	// No GenerationChangedPredicate: the status decides whether a migration Job is wanted.
 	b := ctrl.NewControllerManagedBy(mgr).
-		For(&Cache{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(&Cache{}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.cachesThatNeed)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.cachesThatNeed))
 	if err := r.children.Watch(ctx, mgr, b); err != nil {

@@ -13,6 +13,7 @@ spec:
     subresources: {status: {}}
     additionalPrinterColumns:
     - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Synced")].reason'}
+    - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
@@ -25,6 +26,8 @@ spec:
             x-kubernetes-validations:
             - rule: '!has(self.copySecretTo) || size(self.copySecretTo) == 0 || has(self.secretName)'
               message: copySecretTo needs secretName
+            - rule: '!has(self.generatePassword) || !self.generatePassword || has(self.volume)'
+              message: generatePassword needs volume
             properties:
               image: {type: string, minLength: 1}
               replicas: {type: integer, format: int32, minimum: 0, default: 1}
@@ -56,10 +59,49 @@ spec:
                   Take over objects in this namespace that have a child's name and no other owner, such as children that
                   were restored from another namespace. They are then overwritten, and deleted with this Cache.
                 type: boolean
+              autoscaled:
+                description: Use replicas only to create the StatefulSet, and then leave its size to an autoscaler.
+                type: boolean
+              volume:
+                description: One PersistentVolumeClaim, which the pods and the migrations mount at /var/lib/cache.
+                type: object
+                required: [size]
+                properties:
+                  size:
+                    description: A size with a unit, such as 10Gi. It can grow if the storage class allows that.
+                    type: string
+                    # One size that Go can't decode would stop the operator for every Cache.
+                    pattern: '^[0-9]{1,9}(\.[0-9]{1,3})?([kMGTP]|[KMGTP]i)$'
+                  storageClassName:
+                    description: Used only when the claim is created.
+                    type: string
+                  accessMode:
+                    description: Used only when the claim is created. Pods on several nodes need ReadWriteMany.
+                    type: string
+                    enum: [ReadWriteOnce, ReadWriteMany]
+                    default: ReadWriteOnce
+                  deletionPolicy:
+                    description: >-
+                      What happens to the claim and the generated password when the Cache is deleted, or no longer has
+                      them in its spec. A Cache of the same name gets back what was retained.
+                    type: string
+                    enum: [Retain, Delete]
+                    default: Retain
+              generatePassword:
+                description: >-
+                  Generate a password once, and give it to the pods as CACHE_PASSWORD. It is in the Secret that
+                  status.passwordSecretName names.
+                type: boolean
+              migrationCommand:
+                description: A command that must succeed in each new image, as a Job, before the pods get that image.
+                type: array
+                items: {type: string}
           status:
             type: object
             properties:
               secretCopyName: {type: string}
+              passwordSecretName: {type: string}
+              migratedImage: {type: string}
               conditions:
                 type: array
                 x-kubernetes-list-type: map
