@@ -8,7 +8,10 @@ require k8s.io/apimachinery v0.34.3
 
 require k8s.io/client-go v0.34.3
 
-require k8s.io/api v0.34.3
+require (
+	k8s.io/api v0.34.3
+	pgregory.net/rapid v1.2.0
+)
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
