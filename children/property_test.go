@@ -1,0 +1,248 @@
+package children_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"pgregory.net/rapid"
+
+	"github.com/kinship/kinship/internal/proptest"
+)
+
+func TestMain(m *testing.M) { proptest.Main(m) }
+
+// Each case is a story of three owners that compete for four names, among users, a garbage
+// collector and caches that lag. property_rules_test.go judges each write as it happens, and
+// property_settled_test.go what is left when the controller has nothing more to do.
+func TestPropertiesOfSync(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		setup := simSetups.Draw(t, "setup")
+		s := newSim(t, setup)
+		for _, step := range slices.Concat(setup.openings().Draw(t, "opening"), rapid.SliceOfN(setup.steps(), 8, 30).Draw(t, "steps")) {
+			s.play(step)
+		}
+		s.play(settleStep)
+		s.play(simStep{"users let go of all children", (*sim).letGo})
+		s.play(settleStep)
+		for owner := range simOwnerCount {
+			s.play(deleteOwnerStep(owner, metav1.DeletePropagationBackground))
+		}
+		s.play(settleStep)
+	})
+}
+
+// simSetup is how the controller is configured, and what its story is about.
+type simSetup struct {
+	Watch, CollidingKeys, ClusterScopedOwners, NoFinalizer, Remote, Namespaces bool
+
+	SharedBy string // all owners must write a shared child alike
+	Theme    string // an option that half of the children have, so that such children meet
+	Crowded  bool   // the owners are equally busy; otherwise one is favoured, so that its story gets far
+}
+
+// oneIn draws true about once in n times, and shrinks to false.
+func oneIn(t *rapid.T, n int, label string) bool { return evenly(t, n, label) == n-1 }
+
+// evenly draws a number below n. rapid's own ranges favour small numbers, which would starve the later choices.
+func evenly(t *rapid.T, n int, label string) (drawn int) {
+	for range 8 {
+		if drawn *= 2; rapid.Bool().Draw(t, label) {
+			drawn++
+		}
+	}
+	return drawn * n / 256
+}
+
+func anyOf[T any](t *rapid.T, label string, choices ...T) T {
+	return choices[evenly(t, len(choices), label)]
+}
+
+var simSetups = rapid.Custom(func(t *rapid.T) simSetup {
+	c := simSetup{
+		Watch: oneIn(t, 2, "watch"), CollidingKeys: oneIn(t, 3, "collide"), ClusterScopedOwners: oneIn(t, 6, "scope"),
+		Remote: oneIn(t, 6, "remote"), Namespaces: oneIn(t, 6, "namespaces"), SharedBy: anyOf(t, "sharedBy", "Update", "Apply"),
+	}
+	if c.NoFinalizer = !c.Remote && oneIn(t, 16, "finalizer"); !c.NoFinalizer {
+		c.Theme = anyOf(t, "theme", "", "Shared", "Retain", "DeleteFirst", "Await", "Replace")
+	}
+	c.Crowded = c.Theme == "Shared" || oneIn(t, 4, "crowded")
+	return c
+})
+
+// wishes draws a wanted child whose options go together. combinations_test.go has the others.
+func (c simSetup) wishes() *rapid.Generator[simWish] {
+	return rapid.Custom(func(t *rapid.T) simWish {
+		has := func(option string) bool {
+			if option == c.Theme {
+				return oneIn(t, 2, option)
+			}
+			return oneIn(t, 8, option) && (!c.NoFinalizer || option == "Await" || option == "Replace")
+		}
+		w := simWish{Place: anyOf(t, "place", simPlaces...), By: anyOf(t, "by", "Update", "Update", "Update", "Apply", "Apply", "Apply", "Keep")}
+		if has("Await") {
+			w.Await = anyOf(t, "await", "exists", "ready")
+		}
+		switch {
+		case has("Shared"):
+			w.Shared, w.By = true, c.SharedBy
+		case has("Retain"):
+			w.Life = anyOf(t, "life", lifeRetained, lifeUnretained)
+		case has("DeleteFirst"):
+			w.Life = lifeFirst
+		}
+		if !w.Shared && w.Life != lifeRetained && w.Life != lifeUnretained && has("Replace") {
+			w.Replace, w.By = anyOf(t, "policy", simPolicies...), "Apply"
+		}
+		if w.By == "Keep" {
+			return w
+		}
+		w.Value, w.Adopt, w.Into = "0", oneIn(t, 4, "adopt"), w.By == "Apply" && oneIn(t, 2, "into")
+		if w.Shared {
+			return w // all owners must want the same content
+		}
+		w.Value, w.Immutable = anyOf(t, "value", "0", "1", "2"), w.Place.Namespace != "" && oneIn(t, 8, "immutable")
+		if w.Replace != "" && w.Place.Namespace != "" {
+			w.Immutable = !oneIn(t, 3, "mutable")
+		}
+		if w.By == "Apply" {
+			w.Seed, w.CreateOnly = anyOf(t, "seed", "", "x", "y"), oneIn(t, 2, "createOnly")
+		}
+		return w
+	})
+}
+
+var simPolicies = []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan}
+
+// simStep is one event of a story.
+type simStep struct {
+	name string
+	do   func(*sim)
+}
+
+func (s simStep) GoString() string { return s.name }
+
+func (c simSetup) drawOwner(t *rapid.T) int {
+	if c.Crowded || oneIn(t, 6, "another") {
+		return evenly(t, simOwnerCount, "owner")
+	}
+	return 0
+}
+
+// openings gives the owners some children to start from.
+func (c simSetup) openings() *rapid.Generator[[]simStep] {
+	return rapid.Custom(func(t *rapid.T) []simStep {
+		steps := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) simStep { return c.wantStep(t, c.drawOwner(t)) }), 3, 6).Draw(t, "wants")
+		if !oneIn(t, 4, "unsettled") {
+			steps = append(steps, settleStep)
+		}
+		return steps
+	})
+}
+
+func (c simSetup) steps() *rapid.Generator[simStep] {
+	return rapid.Custom(func(t *rapid.T) simStep {
+		switch owner, n := c.drawOwner(t), evenly(t, 20, "step"); {
+		case n < 3:
+			return c.event(t, owner)
+		case n < 14: // a pass often follows an event, and may not have heard of it
+			return inOrder(c.event(t, owner), c.passStep(t, owner))
+		case n < 15:
+			return c.passStep(t, owner)
+		case n < 17:
+			return inOrder(c.event(t, owner), simStep{fmt.Sprintf("owner %d is synced twice", owner), func(s *sim) { s.syncTwice(owner) }})
+		case n < 19:
+			return settleStep
+		default:
+			return inOrder(c.event(t, owner), simStep{"the controller restarts", (*sim).restart})
+		}
+	})
+}
+
+func inOrder(steps ...simStep) simStep {
+	return simStep{fmt.Sprintf("%#v", steps)[len("[]children_test.simStep"):], func(s *sim) {
+		for _, step := range steps {
+			s.play(step)
+		}
+	}}
+}
+
+// event draws something that a user or the garbage collector does.
+func (c simSetup) event(t *rapid.T, owner int) simStep {
+	switch n := evenly(t, 24, "event"); {
+	case n < 6:
+		return c.wantStep(t, owner)
+	case n < 9:
+		i := evenly(t, 4, "child")
+		return simStep{fmt.Sprintf("owner %d drops its child %d", owner, i), func(s *sim) { s.dropWish(owner, i) }}
+	case n < 10:
+		return simStep{fmt.Sprintf("owner %d wants nothing", owner), func(s *sim) { s.editOwner(owner, nil) }}
+	case n < 12 && c.Theme != "Replace" && !c.NoFinalizer:
+		return lifeStep(t, owner)
+	case n < 13:
+		i := evenly(t, 4, "child")
+		return simStep{fmt.Sprintf("owner %d changes the content of its child %d", owner, i), func(s *sim) { s.changeContent(owner, i) }}
+	case n < 16:
+		steps := []simStep{deleteOwnerStep(owner, anyOf(t, "policy", simPolicies...))}
+		if c.Theme == "Retain" && oneIn(t, 2, "edit") {
+			steps = slices.Insert(steps, evenly(t, 2, "after"), lifeStep(t, owner))
+		}
+		if oneIn(t, 2, "collect") {
+			steps = append(steps, collectStep)
+		}
+		return inOrder(steps...)
+	case n < 17:
+		return anyOf(t, "collector", collectStep, simStep{"the collector writes once", (*sim).collectOne})
+	case n < 18:
+		act := anyOf(t, "act", "touches", "touches", "recreates", "releases")
+		return simStep{fmt.Sprintf("a user %s owner %d", act, owner), func(s *sim) { s.meddleWithOwner(owner, act) }}
+	case n < 20:
+		from, to, refs := anyOf(t, "from", simPlaces...), anyOf(t, "to", simPlaces...), oneIn(t, 2, "refs")
+		return simStep{fmt.Sprintf("a user fills %s with a copy of %s (refs: %t), or else a new object", to, from, refs), func(s *sim) { s.fill(to, from, refs) }}
+	}
+	place, act := anyOf(t, "place", simPlaces...), anyOf(t, "act", simMeddling...)
+	return simStep{fmt.Sprintf("a user %s %s", act.name, place), func(s *sim) { s.meddle(place, act) }}
+}
+
+var (
+	collectStep = simStep{"the collector runs", (*sim).collect}
+	settleStep  = simStep{"the controller settles", (*sim).settleAndCheck}
+)
+
+func lifeStep(t *rapid.T, owner int) simStep {
+	i, life := evenly(t, 4, "child"), anyOf(t, "life", lifeRetained, lifeRetained, lifeUnretained, lifeUnretained, "")
+	return simStep{fmt.Sprintf("owner %d gives its child %d the life %q", owner, i, life), func(s *sim) { s.setLife(owner, i, life) }}
+}
+
+func deleteOwnerStep(owner int, policy metav1.DeletionPropagation) simStep {
+	return simStep{fmt.Sprintf("owner %d is deleted (%s)", owner, policy), func(s *sim) { s.deleteOwner(owner, policy) }}
+}
+
+func (c simSetup) wantStep(t *rapid.T, owner int) simStep {
+	w, first, reckless := c.wishes().Draw(t, "wish"), oneIn(t, 2, "first"), oneIn(t, 8, "reckless")
+	return simStep{fmt.Sprintf("owner %d wants %s (first: %t)", owner, w, first), func(s *sim) {
+		if reckless || !s.isMisuse(owner, w) {
+			s.addWish(owner, w, first)
+		}
+	}}
+}
+
+func (c simSetup) passStep(t *rapid.T, owner int) simStep {
+	lag := anyOf(t, "lag", "", "", "", lagOwners, lagChildren, lagChildren, lagOneKind, lagAll, lagEvents)
+	name, plan := fmt.Sprintf("owner %d is synced (lag: %q)", owner, lag), simInterruption{}
+	if oneIn(t, 2, "interrupted") {
+		plan.before = anyOf(t, "request", 1, 1, 2, 2, 2, 3, 3, 4, 5, 6)
+		switch other := anyOf(t, "other", owner, owner, c.drawOwner(t)); evenly(t, 6, "interruption") {
+		case 0, 1, 2:
+			plan.step = c.event(t, other)
+		case 3, 4:
+			plan.step = inOrder(c.event(t, other), simStep{fmt.Sprintf("another replica syncs owner %d", other), func(s *sim) { s.syncElsewhere(other) }})
+		default:
+			plan.step = simStep{name: "it fails"}
+		}
+		name += fmt.Sprintf(", and before request %d: %s", plan.before, plan.step.name)
+	}
+	return simStep{name, func(s *sim) { s.catchUp(lag); s.sync(owner, plan) }}
+}
