@@ -1,6 +1,8 @@
 package children
 
 import (
+	"time"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/names"
@@ -21,3 +23,12 @@ func Remembered(s *Set) int {
 
 // SeeOwner does what Watch's event handler does with a new version of an owner.
 func SeeOwner(s *Set, owner client.Object) { s.watcher.Load().seeOwner(owner) }
+
+// Age makes it seem that the server first lacked each unserved kind so much earlier.
+func Age(s *Set, by time.Duration) {
+	for _, k := range s.kinds {
+		if k.wasUnserved() {
+			k.unservedSince = k.unservedSince.Add(-by)
+		}
+	}
+}

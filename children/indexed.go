@@ -57,7 +57,7 @@ func (w *watcher) listLive(ctx context.Context, c *claimant, k *kind, deleted []
 	}
 	// The index also knows a child whose label was stripped.
 	cached, err := w.listCached(ctx, c, k)
-	if err != nil {
+	if err != nil && !isUnserved(err) {
 		return nil, err
 	}
 	known := sets.New(deleted...)

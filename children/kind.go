@@ -26,11 +26,12 @@ type kind struct {
 	object client.Object
 	list   client.ObjectList
 
-	mu       sync.Mutex
-	scope    meta.RESTScopeName
-	indexed  bool      // Watch has indexed the kind, and handles its events
-	awaited  bool      // a pass has waited for its informer
-	unserved time.Time // when the server last said that it doesn't serve the kind
+	mu            sync.Mutex
+	scope         meta.RESTScopeName
+	indexed       bool      // Watch has indexed the kind, and handles its events
+	awaited       bool      // a pass has waited for its informer
+	unserved      time.Time // when the server last said that it doesn't serve the kind
+	unservedSince time.Time
 }
 
 func newKind(example client.Object, scheme *runtime.Scheme) (*kind, error) {
@@ -105,12 +106,16 @@ func (k *kind) wasUnserved() bool {
 	return !k.unserved.IsZero() && time.Since(k.unserved) < unservedFor
 }
 
-func (k *kind) setUnserved(unserved bool) {
+// setUnserved returns the time since which the server has given no other answer.
+func (k *kind) setUnserved(unserved bool) (since time.Time) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.unserved = (time.Time{}); unserved {
-		k.unserved = time.Now()
+	if !unserved {
+		k.unserved, k.unservedSince = time.Time{}, time.Time{}
+	} else if k.unserved = time.Now(); k.unservedSince.IsZero() {
+		k.unservedSince = k.unserved
 	}
+	return k.unservedSince
 }
 
 func clone[T runtime.Object](obj T) T { return obj.DeepCopyObject().(T) }

@@ -2,6 +2,7 @@ package children_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,4 +77,17 @@ func TestWatchFollowsARemoteCacheFromTheFirstPass(t *testing.T) {
 	o.deleteOwner(metav1.DeletePropagationBackground)
 	o.eventually("the owner is gone", func() bool { return !o.exists(o.owner) })
 	assert.Nil(t, remote.read("home", "a"))
+}
+
+func TestARemoteClusterThatHasJustDeniedAKindKeepsTheFinalizer(t *testing.T) {
+	w := newWorld(t, in(newWorld(t)), func(c *children.Config) { c.Kinds = append(c.Kinds, untyped("example.com/v1", "Monitor", "", "")) })
+	w.sync(byUpdate("home", "a", v1))
+	w.owner = w.terminate(w.owner)
+	_, err := w.try()
+	assert.ErrorContains(t, err, "may still be starting")
+	assert.True(t, w.exists(w.owner))
+
+	children.Age(w.set, time.Minute)
+	w.sync()
+	assert.False(t, w.exists(w.owner))
 }

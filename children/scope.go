@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -54,7 +56,10 @@ func (s *Set) checkUnserved(ctx context.Context, k *kind, namespace string, err 
 	if !isUnserved(err) {
 		return err
 	}
-	mappings, mapErr := s.children.client.RESTMapper().RESTMappings(k.GroupKind())
+	mapper := s.children.client.RESTMapper()
+	// Only an unknown group makes controller-runtime's mapper look for new versions of the others.
+	_, _ = mapper.RESTMappings(schema.GroupKind{Group: "kinship.invalid"})
+	mappings, mapErr := mapper.RESTMappings(k.GroupKind())
 	if mapErr != nil && !isUnserved(mapErr) {
 		return mapErr
 	}
@@ -72,4 +77,18 @@ func (s *Set) checkUnserved(ctx context.Context, k *kind, namespace string, err 
 		return err
 	}
 	return fmt.Errorf("the server has %s in %s, but not in %s; change the version in Config.Kinds", k.GroupKind(), strings.Join(served, " and "), k.Version)
+}
+
+// serverStart is how long a server that is starting may deny that it has a custom kind.
+const serverStart = 30 * time.Second
+
+// unlessAbsent returns the error of a live list, or nil if it shows that there can be no objects of the kind.
+func (s *Set) unlessAbsent(k *kind, err error) error {
+	switch since := k.setUnserved(isUnserved(err)); {
+	case !isUnserved(err):
+		return err
+	case s.scheme.remote && time.Since(since) < serverStart:
+		return fmt.Errorf("the remote cluster may still be starting, so it must lack a kind for %s: %w", serverStart, err)
+	}
+	return nil
 }

@@ -74,7 +74,9 @@ type Config struct {
 // No child there gets an ownerRef, so the Config needs a Finalizer, and an orphaning
 // delete while the controller is down leaves no sign: the children are deleted.
 // While the cluster can't be reached, a deleted owner keeps the finalizer. That
-// does not keep the manager from starting.
+// does not keep the manager from starting. A server that is starting may deny that
+// it has a custom kind, so the finalizer also stays for the first 30 seconds in which
+// the cluster lacks one of Config.Kinds.
 type Remote struct {
 	Client client.Client
 	Live   client.Reader

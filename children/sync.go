@@ -403,7 +403,7 @@ func (p *pass) release(ctx context.Context) {
 	var found []object
 	for _, k := range p.set.kinds {
 		objs, err := p.reader.listLive(ctx, p.judge, k, slices.Concat(p.out.Deleted, p.out.Updated))
-		if err != nil && !isUnserved(err) {
+		if err := p.set.unlessAbsent(k, err); err != nil {
 			keep(err)
 			return
 		}
