@@ -21,14 +21,13 @@ import (
 
 // apply writes an Apply child, and returns the child as it then is.
 func (wr *writer) apply(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
-	last := wr.reader.lastChecked(wr.owner.GetUID(), w.id)
-	wr.checked[w.id] = last // it still holds if this pass fails
+	last := wr.checked[w.id]
 	if have != nil && last.revision == w.revisionOf(have) {
 		return have, nil
 	}
 	// An apply can't remove another manager's entries, such as the ref to an earlier owner.
-	if have != nil && !wr.isMarked(have, w) {
-		if have, err = wr.patch(ctx, have, func(obj client.Object) error { return wr.mark(obj, w) }); err != nil {
+	if have != nil {
+		if have, err = wr.remark(ctx, have, w); err != nil {
 			return nil, err
 		}
 	}

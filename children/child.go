@@ -58,6 +58,10 @@ func Update(obj client.Object, mutate func() error, opts ...Option) Child {
 // nodeSelector, and the removal of a field that was given as false, 0, "" or {}.
 // A value that the server normalises, and a list that holds somebody else's
 // item, then cost requests as a dropped field does.
+//
+// Sync applies every config as Unstructured. So a client with controller-runtime's
+// EnableReadYourWritesConsistency starts a second informer for a kind that is typed
+// in Config.Kinds. To avoid that, give the Set a client without that option.
 func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
 	return Child{config: config, options: optionsOf(opts)}
 }

@@ -91,7 +91,7 @@ var errThroughList = errors.New("the path leads through a list or a single value
 
 func (c *claimant) isUsersMetadata(path fieldPath) bool {
 	if len(path) == 2 && (path[0] == "labels" || path[0] == "annotations") {
-		return !slices.Contains([]string{c.marker.Key(), c.share.Key(), c.appliedKey}, path[1])
+		return !slices.Contains(append(c.recordKeys[retained:], c.marker.Key(), c.share.Key(), c.appliedKey), path[1])
 	}
 	return slices.Equal(path, fieldPath{"finalizers"})
 }

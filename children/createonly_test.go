@@ -1,13 +1,16 @@
 package children_test
 
 import (
+	"encoding/json"
 	"errors"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -143,6 +146,7 @@ func TestABadCreateOnlyPathIsRefusedBeforeAnyWrite(t *testing.T) {
 		"name and marks": {
 			{"kind"}, {"apiVersion"}, {"metadata"}, {"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "ownerReferences"},
 			{"metadata", "labels"}, {"metadata", "annotations"}, {"metadata", "labels", markerKey}, {"metadata", "annotations", markerKey + ".applied"},
+			{"metadata", "labels", markerKey + ".retained"},
 		},
 	} {
 		for _, path := range paths {
@@ -165,7 +169,7 @@ func TestAPathThroughAListThatOnlyTheStoredChildHasIsRefused(t *testing.T) {
 
 func TestCreateOnlyAndReplaceAreOnlyForApply(t *testing.T) {
 	for name, option := range map[string]children.Option{"CreateOnly": children.CreateOnly("data"), "Replace": replace} {
-		for _, child := range []children.Child{byUpdate("home", "a", v1, option)} {
+		for _, child := range []children.Child{byUpdate("home", "a", v1, option), children.Keep(&corev1.ConfigMap{ObjectMeta: named("home", "a")}, option)} {
 			w := newWorld(t)
 			_, err := w.try(child)
 			assert.ErrorIs(t, err, hashkey.ErrInvalid)
@@ -181,4 +185,25 @@ func TestACreateOnlyFieldIsNotCreatedLaterAlongWithItsParent(t *testing.T) {
 	w.sync(applying(manifest(t, `{apiVersion: v1, kind: Pod, spec: {hostname: a}}`), once))
 	w.sync(applying(manifest(t, `{apiVersion: v1, kind: Pod, spec: {hostname: b, securityContext: {runAsUser: 1}}}`), once))
 	assert.Equal(t, corev1.PodSpec{Hostname: "b"}, storedA(w, &corev1.Pod{}).Spec)
+}
+
+func TestTheHashOfAConfigWithCreateOnlyMatchesTheGoldenVectors(t *testing.T) {
+	var vectors []struct {
+		Config  *unstructured.Unstructured
+		Path    []string
+		Hashed  map[string]any
+		Applied string
+	}
+	data, err := os.ReadFile("testdata/golden_createonly.json")
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &vectors))
+	require.NotEmpty(t, vectors)
+	for _, v := range vectors {
+		hash, err := hashkey.Content(v.Hashed, hashkey.KeepNulls())
+		require.NoError(t, err)
+		assert.Equal(t, v.Applied, "kinship"+hash)
+		w := newWorld(t)
+		w.sync(applying(v.Config, children.CreateOnly(v.Path...)))
+		assert.Equal(t, v.Applied, storedA(w, v.Config).GetAnnotations()[markerKey+".applied"])
+	}
 }

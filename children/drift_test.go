@@ -151,3 +151,18 @@ func TestApplyRepairsAStatusOnlyWhereTheServerStoresIt(t *testing.T) {
 		assert.Equal(t, widget.Object["status"], storedA(w, widget.DeepCopy()).Object["status"])
 	}
 }
+
+func TestUnderWatchARewrittenChildThatWasHeldBackIsNotAppliedAgain(t *testing.T) {
+	o := newOperator(t, ofKinds(&corev1.Secret{}, &corev1.ConfigMap{}))
+	o.run(nil)
+	rewritten := applying(manifest(t, `{apiVersion: v1, kind: Secret, data: {key: "YQ==\n"}}`))
+	sync := func(ready bool) {
+		o.sync(byApply("home", "a", v1, children.Await(func(*corev1.ConfigMap) bool { return ready })), rewritten)
+	}
+	sync(true)
+	o.awaitCache(o.read("home", "a"))
+	o.awaitCache(storedA(o.world, &corev1.Secret{}))
+	sync(false)
+	sync(true)
+	assert.Empty(t, o.requests)
+}

@@ -55,7 +55,7 @@ func (r replaceOption) addTo(o *options) { o.replace = (*metav1.DeletionPropagat
 var (
 	policies      = []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan}
 	irreplaceable = []schema.GroupKind{
-		{Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}, {Kind: "Namespace"},
+		claimKind, {Kind: "PersistentVolume"}, {Kind: "Namespace"},
 		{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
 	}
 )
@@ -76,6 +76,8 @@ func (w *wanted) checkReplaceable() error {
 		return errors.New("the option Replace is for Apply")
 	case w.shared:
 		return errors.New("the option Replace would delete a Shared child under its other owners")
+	case w.life == retained, w.life == unretained:
+		return errors.New("the option Replace would delete a child whose deletion Retain decides")
 	case slices.Contains(irreplaceable, w.id.GroupKind()):
 		return fmt.Errorf("the option Replace would delete the data that a %s holds; change it by hand, or give it a new name", w.id.Kind)
 	}

@@ -177,6 +177,8 @@ func (p *pass) read(ctx context.Context, want []wanted) (found []object) {
 func (p *pass) putAndShow(ctx context.Context, w *wanted, unwanted []object) {
 	if w.heldBack = p.waiting; w.keep {
 		w.obj.SetUID("")
+	} else if w.body != nil { // what is known of it outlasts a pass that doesn't write it
+		p.writer.checked[w.id] = p.reader.lastChecked(p.judge.owner.GetUID(), w.id)
 	}
 	now, err := p.put(ctx, w)
 	ready, showErr := w.show(now)
