@@ -35,7 +35,7 @@ const (
 // look reads the cluster, and fails if a user's object has changed or a guarded child is lost.
 func (c *chaos) look() {
 	c.objects = map[chaosKey]*unstructured.Unstructured{}
-	for _, kind := range []schema.GroupVersionKind{cacheKind, chaosConfigMap, chaosService, chaosSecret, chaosPods, chaosBudget} {
+	for _, kind := range []schema.GroupVersionKind{cacheKind, chaosConfigMap, chaosService, chaosClaim, chaosSecret, chaosPods, chaosBudget, chaosJob} {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(kind)
 		require.NoError(c.t, admin.List(c.t.Context(), list))
@@ -52,6 +52,15 @@ func (c *chaos) look() {
 		for _, place := range t.places {
 			c.watchOver(t, place)
 		}
+		if t.orphans && !t.isLive() {
+			// Also those that were created while the delete was on its way.
+			for _, child := range c.childrenOf(t) {
+				c.orphaned.Insert(child.GetUID())
+			}
+		}
+		c.checkRetained(t)
+		c.checkPassword(t)
+		c.checkMigration(t)
 	}
 	for key, made := range c.theirs {
 		if len(made.GetOwnerReferences()) > 0 {
@@ -109,7 +118,6 @@ func (c *chaos) guardOrphans(t *tenant) {
 		return t.isLocal(chaosKeyOf(child)) && c.isSteady(child)
 	})
 	for _, child := range children {
-		c.orphaned.Insert(child.GetUID())
 		if place := chaosKeyOf(child); !sign || !c.isSteady(child) {
 			delete(c.guarded, place)
 		} else if c.guarded[place] != "" {
@@ -136,6 +144,7 @@ func (c *chaos) await(what string, problems func() []string) {
 // awaitSettled waits until nothing is stuck. It restarts no replica, since that would mend what one has missed.
 func (c *chaos) awaitSettled() {
 	c.await("every Cache has its children", func() (problems []string) {
+		c.tendState()
 		for _, t := range c.tenants {
 			problems = append(problems, c.unsettled(t)...)
 		}
@@ -150,8 +159,9 @@ func (c *chaos) unsettled(t *tenant) (problems []string) {
 	if t.isBeingDeleted() {
 		return []string{fmt.Sprint(t.key, " is held by ", t.cache.Finalizers)}
 	}
+	problems = c.unsettledState(t)
 	reason := "Synced"
-	for _, place := range t.places {
+	for _, place := range append(t.places, t.job) {
 		problem := ""
 		switch child := c.childAt(place); {
 		case child != nil && child.GetDeletionTimestamp() != nil:
@@ -191,6 +201,10 @@ func (c *chaos) isUpToDate(t *tenant, child *unstructured.Unstructured) bool {
 	case chaosConfigMap:
 		data, _, _ := unstructured.NestedStringMap(child.Object, "data")
 		return cmp.Equal(data, t.cache.Spec.Config)
+	case chaosPods:
+		return imageOf(child) == t.cache.Spec.Image
+	case chaosJob:
+		return false // until it has succeeded, and is no longer wanted
 	case chaosSecret:
 		return cmp.Equal(child.Object["data"], c.objects[chaosKey{chaosSecret, t.key.namespace, "auth"}].Object["data"])
 	case chaosBudget:
@@ -237,7 +251,7 @@ func (c *chaos) checkStrays() sets.Set[types.UID] {
 	want, uids := sets.New[string](), sets.New[types.UID]()
 	for _, t := range c.tenants {
 		for _, child := range c.childrenOf(t) {
-			if t.cache == nil {
+			if t.cache == nil && !isRetained(child) {
 				want.Insert(chaosKeyOf(child).String())
 				uids.Insert(child.GetUID())
 			}
@@ -269,11 +283,16 @@ func (c *chaos) checkStrays() sets.Set[types.UID] {
 func (c *chaos) checkCleanExit(strays sets.Set[types.UID]) {
 	c.counts["at the end: orphaned children, all in Strays"] = strays.Intersection(c.orphaned).Len()
 	c.counts["at the end: leaked children, all in Strays"] = strays.Difference(c.orphaned).Len()
+	for key, child := range c.objects {
+		if strays.Has(child.GetUID()) && !c.orphaned.Has(child.GetUID()) {
+			c.log.leaked = append(c.log.leaked, key)
+		}
+	}
 	policies := []metav1.DeletionPropagation{metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}
 	for i, t := range slices.DeleteFunc(slices.Clone(c.tenants), func(t *tenant) bool { return !t.isLive() }) {
 		policy := policies[i%len(policies)]
 		if policy == metav1.DeletePropagationOrphan {
-			for _, child := range c.childrenOf(t) {
+			for _, child := range slices.DeleteFunc(c.childrenOf(t), isRetained) {
 				strays.Insert(child.GetUID())
 			}
 		}

@@ -11,17 +11,18 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// A chaosLog has the users' acts and the operator's writes, in order. It is printed if the test fails.
+// A chaosLog has the users' acts and the operator's writes, in order. It is printed if the test fails or a child leaks.
 type chaosLog struct {
-	start time.Time
-	text  lockedBuffer
+	start  time.Time
+	text   lockedBuffer
+	leaked []chaosKey
 }
 
 func newChaosLog(t *testing.T) *chaosLog {
 	l := &chaosLog{start: time.Now()}
 	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log("what happened:\n", l.text.String())
+		if t.Failed() || len(l.leaked) > 0 {
+			t.Logf("leaked: %s\nwhat happened:\n%s", l.leaked, &l.text)
 		}
 	})
 	return l

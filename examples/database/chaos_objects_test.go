@@ -5,9 +5,11 @@ package main
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -29,6 +31,8 @@ var (
 	chaosSecret    = corev1.SchemeGroupVersion.WithKind("Secret")
 	chaosPods      = appsv1.SchemeGroupVersion.WithKind("StatefulSet")
 	chaosBudget    = policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget")
+	chaosClaim     = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
+	chaosJob       = batchv1.SchemeGroupVersion.WithKind("Job")
 	chaosViewer    = chaosKey{rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "", "cache-viewer"}
 )
 
@@ -60,6 +64,10 @@ func (k chaosKey) usersObject() *unstructured.Unstructured {
 		u.Object["spec"] = map[string]any{"image": "registry.example/cache:1", "replicas": int64(0)}
 	case chaosService:
 		u.Object["spec"] = map[string]any{"clusterIP": "None"}
+	case chaosJob:
+		u.Object["spec"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&batchv1.JobSpec{
+			Suspend: new(true), Template: controlplane.JobSpec("user").Template,
+		})
 	case chaosPods:
 		u.Object["spec"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&appsv1.StatefulSetSpec{
 			Replicas: new(int32), Selector: controlplane.Selector("user"), Template: controlplane.Template("user"),
@@ -70,9 +78,12 @@ func (k chaosKey) usersObject() *unstructured.Unstructured {
 
 // A tenant is a name that a Cache has now and then.
 type tenant struct {
-	key    chaosKey
-	places []chaosKey // of every child that it can have, but the shared one
-	cache  *Cache     // as look last saw it; nil if there is none
+	key                  chaosKey
+	places               []chaosKey // of the children that users meddle with
+	claim, password, job chaosKey
+	orphans              bool      // its last delete was an orphaning one
+	lastDelete           time.Time // when its deletionPolicy last was Delete
+	cache                *Cache    // as look last saw it; nil if there is none
 }
 
 func newTenant(t *testing.T, namespace, name string, copiesTo []string) *tenant {
@@ -87,7 +98,11 @@ func newTenant(t *testing.T, namespace, name string, copiesTo []string) *tenant 
 			places = append(places, chaosKey{chaosSecret, other, n.secretCopy})
 		}
 	}
-	return &tenant{key: chaosKey{cacheKind, namespace, name}, places: places}
+	return &tenant{
+		key: chaosKey{cacheKind, namespace, name}, places: places,
+		claim: chaosKey{chaosClaim, namespace, n.claim.Name}, password: chaosKey{chaosSecret, namespace, n.password.Name},
+		job: chaosKey{chaosJob, namespace, n.migration.Name},
+	}
 }
 
 func (t *tenant) isLive() bool { return t.cache != nil && t.cache.DeletionTimestamp == nil }
@@ -98,6 +113,10 @@ func (t *tenant) wants(place chaosKey) bool {
 	switch {
 	case !t.isLive():
 		return false
+	case place == t.claim, place == t.password:
+		return t.cache.Spec.Volume != nil
+	case place == t.job:
+		return needsMigration(t.cache)
 	case place.kind == chaosBudget:
 		return t.cache.Spec.MaxUnavailable > 0
 	case place.kind == chaosSecret:
@@ -129,7 +148,7 @@ func (c *chaos) childAt(place chaosKey) *unstructured.Unstructured {
 }
 
 func (c *chaos) childrenOf(t *tenant) (children []*unstructured.Unstructured) {
-	for _, place := range t.places {
+	for _, place := range append(t.places, t.claim, t.password, t.job) {
 		if child := c.childAt(place); child != nil {
 			children = append(children, child)
 		}

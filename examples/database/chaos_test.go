@@ -32,8 +32,8 @@ var (
 const chaosPause = 50 * time.Millisecond // between two acts
 
 // TestChaos runs two replicas of the operator, as processes and without leader election. Users create, edit, clone and
-// delete Caches and children, replicas are killed with SIGKILL, and halfway through the API server restarts. Run it
-// with "make chaos".
+// delete Caches and children, lose passwords and ask for migrations. Replicas are killed with SIGKILL, and halfway
+// through the API server restarts. Run it with "make chaos".
 //
 // The seed fixes the users' draws, but not the timing, so a failure prints what the users and the operator did.
 func TestChaos(t *testing.T) {
@@ -76,12 +76,15 @@ type chaos struct {
 	// What look saw last.
 	objects map[chaosKey]*unstructured.Unstructured
 
-	theirs   map[chaosKey]*unstructured.Unstructured // users' objects, as they were made
-	steady   map[types.UID]time.Time                 // since when a child has been wanted, with all its marks
-	guarded  map[chaosKey]types.UID                  // children that must not be deleted
-	orphaned sets.Set[types.UID]                     // children that a user may have meant to outlive their owner
-	counts   map[string]int
-	acts     int
+	theirs    map[chaosKey]*unstructured.Unstructured  // users' objects, as they were made
+	steady    map[types.UID]time.Time                  // since when a child has been wanted, with all its marks
+	guarded   map[chaosKey]types.UID                   // children that must not be deleted
+	orphaned  sets.Set[types.UID]                      // children that a user may have meant to outlive their owner
+	retained  map[chaosKey]types.UID                   // claims and passwords that must not be deleted
+	passwords map[types.UID]*unstructured.Unstructured // by claim: the Secret that its data knows
+	migrated  map[migrationKey]types.UID               // the Jobs that succeeded
+	counts    map[string]int
+	acts      int
 }
 
 func newChaos(t *testing.T, seed uint64) *chaos {
@@ -89,6 +92,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), log: newChaosLog(t),
 		theirs: map[chaosKey]*unstructured.Unstructured{}, steady: map[types.UID]time.Time{},
 		guarded: map[chaosKey]types.UID{}, orphaned: sets.New[types.UID](), counts: map[string]int{},
+		retained: map[chaosKey]types.UID{}, passwords: map[types.UID]*unstructured.Unstructured{}, migrated: map[migrationKey]types.UID{},
 	}
 	for range 3 {
 		c.namespaces = append(c.namespaces, controlplane.Namespace(t, admin))
@@ -154,6 +158,9 @@ func (c *chaos) restartReplicas() {
 }
 
 func (c *chaos) restartAPIServer() {
+	for _, r := range c.replicas {
+		r.awaitWorking() // a replica that starts without a server ends at once
+	}
 	c.note("restart the API server")
 	controlplane.RestartAPIServer(c.t)
 	c.awaitCollector()
@@ -166,7 +173,7 @@ func (c *chaos) restartAPIServer() {
 func (c *chaos) awaitCollector() {
 	var baits []client.Object
 	t := newTenant(c.t, c.namespaces[2], "bait", nil)
-	for _, key := range append(t.places, chaosKey{cacheKind, t.key.namespace, "bait-cache"}) {
+	for _, key := range append(t.places, t.job, chaosKey{cacheKind, t.key.namespace, "bait-cache"}) {
 		bait := key.usersObject()
 		bait.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: "gone", UID: "gone"}})
 		baits = append(baits, controlplane.Create(c.t, admin, bait))
@@ -180,5 +187,7 @@ func (c *chaos) report() {
 		fmt.Fprintf(&text, "\n%6d  %s", c.counts[name], name)
 	}
 	c.t.Logf("%d acts, and %d writes by the operator:%s", c.acts, c.writes.Load(), &text)
-	require.Positive(c.t, c.counts[guardedCount], "no child lasted long enough to be checked; run for longer")
+	for _, count := range []string{guardedCount, retainedCount, passwordCount, migratedCount} {
+		require.Positive(c.t, c.counts[count], "%s; run for longer", count)
+	}
 }

@@ -40,6 +40,10 @@ func (c *chaos) act() {
 		c.deleteUsersObject()
 	case n < 26:
 		c.takeName(place)
+	case n < 30:
+		c.losePassword(t)
+	case n < 36:
+		c.tendState()
 	case n < 60:
 		if child := c.childAt(place); child != nil {
 			chaosPick(c, c.deleteChild, c.editChild, c.editChild, c.unmarkChild, c.cloneChild, c.holdChild)(t, child)
@@ -78,9 +82,9 @@ func (c *chaos) delete(u *unstructured.Unstructured, policy metav1.DeletionPropa
 	return c.succeeded(admin.Delete(c.t.Context(), u, client.Preconditions{UID: new(u.GetUID())}, client.PropagationPolicy(policy)))
 }
 
-func (c *chaos) drawSpec() CacheSpec {
+func (c *chaos) drawSpec(t *tenant) CacheSpec {
 	spec := CacheSpec{
-		Image: "registry.example/cache:1", SecretName: "auth", MaxUnavailable: chaosPick[int32](c, 0, 1, 2),
+		SecretName: "auth", MaxUnavailable: chaosPick[int32](c, 0, 1, 2),
 		Config: map[string]string{"cache.conf": chaosPick(c, "small", "large")},
 	}
 	for _, namespace := range c.namespaces {
@@ -88,19 +92,25 @@ func (c *chaos) drawSpec() CacheSpec {
 			spec.CopySecretTo = append(spec.CopySecretTo, namespace)
 		}
 	}
+	c.drawState(t, &spec)
 	return spec
 }
 
+func (c *chaos) specText(spec CacheSpec) string {
+	text, err := json.Marshal(spec)
+	require.NoError(c.t, err)
+	return string(text)
+}
+
 func (c *chaos) createCache(t *tenant) {
-	cache := &Cache{ObjectMeta: metav1.ObjectMeta{Namespace: t.key.namespace, Name: t.key.name}, Spec: c.drawSpec()}
+	cache := &Cache{ObjectMeta: metav1.ObjectMeta{Namespace: t.key.namespace, Name: t.key.name}, Spec: c.drawSpec(t)}
 	controlplane.Create(c.t, admin, cache)
-	c.note("create a Cache", t.key, cache.Spec)
+	c.note("create a Cache", t.key, c.specText(cache.Spec))
 }
 
 func (c *chaos) editCache(t *tenant) {
-	spec := c.drawSpec()
-	patch, err := json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": spec}})
-	require.NoError(c.t, err)
+	spec := c.specText(c.drawSpec(t))
+	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec","value":%s}]`, spec)
 	require.NoError(c.t, admin.Patch(c.t.Context(), t.key.blank(), client.RawPatch(types.JSONPatchType, patch)))
 	c.note("edit a Cache", t.key, spec)
 }
@@ -113,7 +123,7 @@ func (c *chaos) deleteCache(t *tenant, policy metav1.DeletionPropagation) {
 	}
 	require.True(c.t, c.delete(c.objects[t.key], policy))
 	c.note("delete a Cache: "+strings.ToLower(string(policy)), t.key)
-	if policy == metav1.DeletePropagationOrphan {
+	if t.orphans = policy == metav1.DeletePropagationOrphan; t.orphans {
 		c.guardOrphans(t)
 		return
 	}
