@@ -44,6 +44,8 @@ func Retain(retain bool) Option {
 // custom resource beside its controller's Deployment. While such a child is
 // unwanted and still exists, Sync prunes no child that lacks the option. The child
 // has no ownerRef, and the option is recorded on it. The Config needs a Finalizer.
+// For an owner that is not being deleted, Sync goes by its cache, which may lack a
+// child that was just created or given the option.
 //
 // Children with ownerRefs wait for the owner's finalizer, except in a foreground
 // delete, where the garbage collector takes them at once. Give Retain(false) to a
