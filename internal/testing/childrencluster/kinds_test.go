@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,11 +33,19 @@ func TestAVersionThatIsNoLongerServedIsNotTakenForAKindWithoutChildren(t *testin
 	o.awaitIdle(owner)
 
 	controlplane.Await(t, admin, gadget)
-	unserve := `[{"op":"replace","path":"/spec/versions/0/served","value":false}]`
-	require.NoError(t, admin.Patch(t.Context(), crds[0], client.RawPatch(types.JSONPatchType, []byte(unserve))))
+	const anything = `"schema":{"openAPIV3Schema":{"type":"object"}}`
+	controlplane.Patch(t, admin, crds[0], `{"spec":{"versions":[
+		{"name":"v1","served":false,"storage":false,`+anything+`},
+		{"name":"v2","served":true,"storage":true,`+anything+`}]}}`)
 	controlplane.AwaitGone(t, admin, gadget)
+	controlplane.Eventually(t, func(collect *assert.CollectT) {
+		fresh, err := client.New(adminConfig, client.Options{})
+		require.NoError(collect, err)
+		_, err = fresh.RESTMapper().RESTMapping(gadget.GroupVersionKind().GroupKind(), "v2")
+		assert.NoError(collect, err)
+	})
 	require.NoError(t, admin.Delete(t.Context(), owner))
-	// The running manager's mapper still knows the version, and the next one's doesn't.
+	// The running manager's mapper knows only the old version, and the next one's only the new.
 	for range 2 {
 		o.awaitError(owner, "Gadget", "v2")
 		_, err = o.set.Strays(t.Context())

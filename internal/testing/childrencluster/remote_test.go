@@ -3,18 +3,24 @@ package childrencluster
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kinship/kinship/children"
 	"github.com/kinship/kinship/finalizers"
@@ -32,14 +38,15 @@ type fleet struct {
 func newFleet(t *testing.T) *fleet {
 	f := &fleet{newOperator(t), controlplane.Second(t)}
 	controlplane.Create(t, f.far.Client, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.home}})
+	_, err := envtest.InstallCRDs(f.far.Config, envtest.CRDInstallOptions{Paths: []string{"testdata/depots.yaml"}, ErrorIfPathMissing: true})
+	require.NoError(t, err)
 	f.configure = func(mgr manager.Manager, config *children.Config) error {
 		far, err := cluster.New(f.far.Config)
 		if err != nil {
 			return err
 		}
 		config.Remote = &children.Remote{Client: far.GetClient(), Live: far.GetAPIReader(), Cache: far.GetCache()}
-		// Only the first cluster serves Widgets, and only the second serves Depots.
-		config.Kinds = []client.Object{&corev1.ConfigMap{}, custom("Widget", "", ""), custom("Depot", "", "")}
+		config.Kinds = []client.Object{&corev1.ConfigMap{}, custom("Depot", "", "")} // only the second cluster serves Depots
 		return mgr.Add(far)
 	}
 	return f
@@ -62,12 +69,12 @@ func TestRemote(t *testing.T) {
 	t.Run("TheCascadePolicyHoldsWhileTheControllerRuns", testRemoteCascade)
 	t.Run("AnOrphaningDeleteIsMissedWhileTheControllerIsDown", testRemoteMissedOrphaning)
 	t.Run("AnOutageKeepsTheFinalizerAndHoldsUpNoLocalWork", testRemoteOutage)
+	t.Run("AServerThatIsStartingIsNotTakenForOneWithoutTheKind", testRemoteStarting)
+	t.Run("AServerThatNeverAnswersHoldsUpNoOtherController", testRemoteSilence)
 }
 
 func testRemoteLife(t *testing.T) {
 	f := newFleet(t)
-	_, err := envtest.InstallCRDs(f.far.Config, envtest.CRDInstallOptions{Paths: []string{"testdata/depots.yaml"}, ErrorIfPathMissing: true})
-	require.NoError(t, err)
 	f.run(func(owner shop) []children.Child {
 		if specOf(owner, "depot") == "none" {
 			return f.oneChild(owner)
@@ -210,4 +217,67 @@ func testRemoteOutage(t *testing.T) {
 	f.awaitIdle(edited)
 	controlplane.Patch(t, f.far.Client, child, `{"data":{"text":"drift"}}`)
 	controlplane.Await(t, f.far.Client, child, hasText("new"))
+}
+
+// For a moment after its start, an API server's discovery lacks the custom kinds.
+func testRemoteStarting(t *testing.T) {
+	f := newFleet(t)
+	owner, depot := f.create("a"), custom("Depot", f.home, "a")
+	newSet := func() *children.Set {
+		far, err := client.New(f.far.Config, client.Options{})
+		require.NoError(t, err)
+		set, err := children.New(children.Config{
+			Owner: owner, Kinds: []client.Object{depot}, Marker: marker, Finalizer: finalizer,
+			Client: admin, Live: admin, Remote: &children.Remote{Client: far, Live: far},
+		})
+		require.NoError(t, err)
+		return set
+	}
+	_, err := newSet().Sync(t.Context(), owner, children.Update(depot.DeepCopy(), nil))
+	require.NoError(t, err)
+	controlplane.Await(t, f.far.Client, depot)
+	require.NoError(t, admin.Delete(t.Context(), owner))
+	terminating, restarted := controlplane.Await(t, admin, owner), newSet()
+
+	f.far.Stop(t)
+	go func() {
+		_ = wait.PollUntilContextCancel(t.Context(), 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+			_, _ = restarted.Sync(ctx, terminating)
+			return !finalizer.In(terminating), nil
+		})
+	}()
+	f.far.Start(t)
+	controlplane.AwaitGone(t, admin, owner)
+	assert.True(t, apierrors.IsNotFound(f.far.Client.Get(t.Context(), client.ObjectKeyFromObject(depot), depot)), "the child has leaked")
+}
+
+func testRemoteSilence(t *testing.T) {
+	f := newFleet(t)
+	f.far = &controlplane.Cluster{Config: rest.CopyConfig(f.far.Config)}
+	silent := make(silence)
+	defer close(silent)
+	f.far.Config.Wrap(func(http.RoundTripper) http.RoundTripper { return silent })
+	configure := f.configure
+	f.configure = func(mgr manager.Manager, config *children.Config) error {
+		local := reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+			if req.Namespace != f.home {
+				return reconcile.Result{}, nil
+			}
+			return reconcile.Result{}, client.IgnoreAlreadyExists(mgr.GetClient().Create(ctx, configMap(f.away, req.Name)))
+		})
+		return errors.Join(configure(mgr, config), builder.ControllerManagedBy(mgr).For(f.shop("")).Complete(local))
+	}
+	f.run(f.oneChild)
+	for _, name := range []string{"a", "b"} {
+		f.create(name)
+		controlplane.Await(t, admin, configMap(f.away, name))
+	}
+}
+
+// silence answers no request until it is closed, like a network that drops packets.
+type silence chan struct{}
+
+func (s silence) RoundTrip(*http.Request) (*http.Response, error) {
+	<-s
+	return nil, errors.New("no answer")
 }

@@ -8,11 +8,6 @@ spec:
   versions:
   - name: v1
     served: true
-    storage: false
-    schema:
-      openAPIV3Schema: {type: object}
-  - name: v2
-    served: true
     storage: true
     schema:
       openAPIV3Schema: {type: object}
