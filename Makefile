@@ -34,7 +34,7 @@ each = set -e; for m in $(1); do echo "== $$m: $(2)"; (cd $$m && $(2)); done
 # $(call installed,PROGRAM) is a prerequisite that installs PROGRAM, unless the user has named their own.
 installed = $(filter $(TOOLS)/%,$(1))
 
-BENCH_PARTS := bench-peers bench-scale bench-children bench-collisions
+BENCH_PARTS := bench-peers bench-scale bench-children bench-cost bench-collisions
 
 .NOTPARALLEL:
 .PHONY: test test-examples race cover properties fuzz test-oldest test-latest test-install test-cluster chaos
@@ -78,8 +78,8 @@ test-latest:
 test-install:
 	scripts/install-test.sh
 
-test-cluster chaos: export KUBEBUILDER_ASSETS := $(ASSETS)
-test-cluster chaos: $(call installed,$(ASSETS)/kube-apiserver)
+test-cluster chaos bench-cost: export KUBEBUILDER_ASSETS := $(ASSETS)
+test-cluster chaos bench-cost: $(call installed,$(ASSETS)/kube-apiserver)
 
 # Each package starts its own control plane, so -p 1 runs one at a time.
 CLUSTER_FLAGS := -tags cluster -p 1 -count=1 -timeout 20m -skip '^TestChaos$$'
