@@ -19,7 +19,9 @@ import (
 // children by their label, so it misses one whose label was removed.
 //
 // A stray is left by an orphaning delete, by a finalizer that was removed by
-// hand, or by a crash just after a child was created for an owner that was going.
+// hand, by a crash just after a child was created for an owner that was going, or by
+// a second replica that released the owner while the first was adopting the child
+// or changing its options.
 // Strays deletes nothing, because an orphan is kept on purpose, and a restore may
 // create children before their owner. A stray may also have another Marker's
 // stamp: check with hashkey.Stamps before you delete it.
