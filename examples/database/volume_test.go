@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -83,18 +84,19 @@ func TestTheLastDeletionPolicyDecides(t *testing.T) {
 				o = startOperator(t)
 			}
 			for _, d := range deletions {
+				controlplane.AwaitGone(t, admin, d.cache)
+			}
+			strays, err := o.children.Strays(t.Context())
+			require.NoError(t, err)
+			for _, d := range deletions {
 				t.Run(fmt.Sprintf("%s, from %s to %s", d.cascade, d.first, d.last), func(t *testing.T) {
-					controlplane.AwaitGone(t, admin, d.cache)
 					if d.last == "Delete" && d.cascade != metav1.DeletePropagationOrphan {
 						controlplane.AwaitGone(t, admin, d.claim, d.password)
 						return
 					}
-					strays, err := o.children.Strays(t.Context())
-					require.NoError(t, err)
-					for _, stray := range strays {
-						if d.last == "Retain" {
-							assert.NotContains(t, []types.UID{d.claim.UID, d.password.UID}, stray.GetUID(), "people delete what Strays lists")
-						}
+					for _, child := range []client.Object{d.claim, d.password} {
+						isStray := slices.ContainsFunc(strays, func(stray client.Object) bool { return stray.GetUID() == child.GetUID() })
+						assert.False(t, d.last == "Retain" && isStray, "people delete what Strays lists")
 					}
 					d.assertComesBack(t)
 				})
