@@ -45,7 +45,8 @@ type Scenario struct {
 
 	// Advance plays the other controllers after each pass: it has a Job succeed, or a Deployment become ready. It must
 	// write only what has yet to happen. Its writes are never blamed on the reconciler. What it creates, such as a
-	// StatefulSet's pods, is no child, and the reconciler may change or delete it unless it is Retained.
+	// StatefulSet's pods, is no child, and the reconciler may change or delete it unless it is Retained. Its client
+	// reads from a cache that is never behind, and has the indexes.
 	Advance func(context.Context, client.Client) error
 
 	// Edit changes a copy of Owner in a way that changes its children's content, such as a new image. Upgrades are not

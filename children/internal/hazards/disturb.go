@@ -42,7 +42,14 @@ func (h *harness) try(ctx context.Context, s story) {
 	}
 	h.reads.Clear() // stories share few objects
 	t := h.newTrial(ctx, h.blank, s.hazard, s.when)
-	if s.setUp != nil {
+	switch {
+	case s.shared:
+		if h.settled == nil {
+			t.settleFull()
+			h.settled = t
+		}
+		t = h.settled.resume(s.hazard, s.when)
+	case s.setUp != nil:
 		s.setUp(t)
 	}
 	again := replay{s, t.fork(s.hazard, s.when)}
@@ -59,7 +66,7 @@ func (h *harness) try(ctx context.Context, s story) {
 		})
 	case everyWrite, ownWrites:
 		for n, m := range t.history[first:] {
-			again.disturbAt(n, m)
+			again.disturbAt(n, m, t.stoppable(first+n))
 		}
 		if s.depth == everyWrite {
 			first = 0
@@ -79,17 +86,14 @@ func (r replay) with(hazard Hazard, also string, arm func(*trial)) {
 	if !r.start.tries(hazard) {
 		return
 	}
-	t := r.start.fork(hazard, r.when+", and "+also)
-	if t.want != nil && t.now.Objects[t.ownerKey] != nil {
-		t.drain() // so that the new reconciler remembers what a running one would
-	}
+	t := r.start.resume(hazard, r.when+", and "+also)
 	arm(t)
 	r.play(t)
 	t.finish()
 }
 
-// disturbAt tries each disturbance at m, which was the story's nth change.
-func (r replay) disturbAt(n int, m moment) {
+// disturbAt tries each disturbance at m, which was the story's nth change. whole is whether to stop the whole cache too.
+func (r replay) disturbAt(n int, m moment, whole bool) {
 	sequels := []sequel{{}}
 	if r.hazard == noHazard {
 		sequels = append(sequels, r.start.sequels()...)
@@ -102,7 +106,7 @@ func (r replay) disturbAt(n int, m moment) {
 			t.lag, t.sequel = l, next.act
 		})
 	}
-	if m.actor != byCollector && m.actor != byAdvance { // such a write follows from an earlier one, at which the whole cache was stopped
+	if whole && m.actor != byCollector && m.actor != byAdvance { // their writes follow from one at which it was stopped
 		stopCache(schema.GroupKind{}, sequel{})
 	}
 	for _, next := range sequels {

@@ -61,12 +61,22 @@ func (t *trial) catchUp() {
 	t.lag, t.stirred = nil, true
 }
 
+// stoppable reports whether it is worth stopping the whole cache before the ith change. Amid one actor's writes to
+// children it is not: the whole cache is stopped before the first of them, and that of one kind before each.
+func (t *trial) stoppable(i int) bool {
+	m := t.history[i]
+	return i == 0 || m.Key == t.ownerKey || t.history[i-1].Key == t.ownerKey || t.history[i-1].actor != m.actor
+}
+
 // rewind goes on from the end of t with a cache at each earlier state, from that before the first change given.
 func (t *trial) rewind(first int) {
 	for i := first; i < len(t.history); i++ {
 		for _, only := range []schema.GroupKind{{}, t.history[i].Key.Kind} {
 			if !t.tries(RewoundCache) {
 				return
+			}
+			if only.Empty() && !t.stoppable(i) {
+				continue
 			}
 			l := &lag{from: i, only: only}
 			f := t.fork(RewoundCache, t.when+", and then "+l.subject()+" goes back")

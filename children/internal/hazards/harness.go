@@ -39,7 +39,8 @@ type harness struct {
 	full           *variant
 	shrunk, edited *variant // nil without Scenario.Shrink and Scenario.Edit
 	learned
-	reads *fakeserver.Cache // answers the reconciler's cached reads
+	reads   *fakeserver.Cache // answers cached reads
+	settled *trial            // where shared stories start; nil before the first
 
 	tried   bool // at least one hazard
 	faults  []fault

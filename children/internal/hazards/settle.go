@@ -1,11 +1,13 @@
 package hazards
 
 import (
+	"context"
 	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
 )
@@ -60,11 +62,24 @@ func (t *trial) advance() bool {
 	from := len(t.history)
 	if t.Advance != nil && t.ok() {
 		t.must(byAdvance, "", fakeserver.Key{}, func() error {
-			t.call("Advance", func() error { return t.Advance(t.ctx, client.WithFieldOwner(t.cluster, "other-controllers")) })
+			t.call("Advance", func() error { return t.Advance(t.ctx, t.othersClient()) })
 			return nil
 		})
 	}
 	return len(t.history) > from
+}
+
+// othersClient reads from a cache that is never behind, which decodes each object only once.
+func (t *trial) othersClient() client.Client {
+	now := func(fakeserver.Key) fakeserver.State { return t.now }
+	return client.WithFieldOwner(interceptor.NewClient(t.cluster, interceptor.Funcs{
+		Get: func(_ context.Context, _ client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+			return t.reads.Get(now, key, obj)
+		},
+		List: func(_ context.Context, _ client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
+			return t.reads.List(now, list, opts...)
+		},
+	}), "other-controllers")
 }
 
 // checkProgress ends a trial that has had too many changes, and says who keeps it going.

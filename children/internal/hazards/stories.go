@@ -13,6 +13,7 @@ type story struct {
 	when   string
 	needs  []Hazard     // that must pass for the story to show anything new
 	setUp  func(*trial) // optional
+	shared bool         // starts as settleFull ends, but with a new reconciler, which spares most of the writes
 	play   func(*trial) // the trial is settled and checked afterwards
 	depth  depth
 }

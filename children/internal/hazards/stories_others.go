@@ -75,7 +75,7 @@ func (h *harness) nameOf(child *unstructured.Unstructured) string {
 
 func (h *harness) copyStory(child *unstructured.Unstructured, to fakeserver.Key) story {
 	return story{
-		hazard: CopiedChild, when: "a user copies " + h.nameOf(child) + " to " + to.String(), setUp: (*trial).settleFull,
+		hazard: CopiedChild, when: "a user copies " + h.nameOf(child) + " to " + to.String(), shared: true,
 		play: func(t *trial) {
 			u := t.counterpart(child).DeepCopy()
 			if u == nil || t.now.Objects[to] != nil {
@@ -118,7 +118,7 @@ func (h *harness) bystanderStory(theirs, child *unstructured.Unstructured) story
 
 func (h *harness) markStory(clean *unstructured.Unstructured) story {
 	return story{
-		hazard: ConcurrentWrite, when: "another controller marks " + fakeserver.KeyOf(clean).String(), setUp: (*trial).settleFull,
+		hazard: ConcurrentWrite, when: "another controller marks " + fakeserver.KeyOf(clean).String(), shared: true,
 		play: func(t *trial) {
 			if u := t.counterpart(clean); u != nil {
 				t.mark(fakeserver.KeyOf(u))
@@ -164,14 +164,14 @@ func (h *harness) takenMeanwhileStory(theirs *unstructured.Unstructured) story {
 func (h *harness) takenFromChildStories(theirs *unstructured.Unstructured) []story {
 	return []story{{
 		hazard: TakenName, when: "the owner is edited by Shrink, and " + takes(theirs) + " from the child",
-		setUp: (*trial).settleFull, needs: []Hazard{UnwantedChild}, depth: lagOnce,
+		shared: true, needs: []Hazard{UnwantedChild}, depth: lagOnce,
 		play: func(t *trial) {
 			t.editOwner(h.full, h.shrunk)
 			t.takeName(theirs)
 		},
 	}, {
 		hazard: TakenName, when: "the owner is deleted, and " + takes(theirs) + " from the child",
-		setUp: (*trial).settleFull, needs: []Hazard{BackgroundDelete}, depth: lagOnce,
+		shared: true, needs: []Hazard{BackgroundDelete}, depth: lagOnce,
 		play: func(t *trial) {
 			t.deleteOwner(background)
 			t.takeName(theirs)

@@ -81,6 +81,15 @@ func (t *trial) fork(hazard Hazard, when string) *trial {
 	return &f
 }
 
+// resume is fork, after which the new reconciler gets to remember what a running one would.
+func (t *trial) resume(hazard Hazard, when string) *trial {
+	f := t.fork(hazard, when)
+	if f.want != nil && f.now.Objects[f.ownerKey] != nil {
+		f.drain()
+	}
+	return f
+}
+
 func (t *trial) connect() {
 	t.tried = t.tried || t.hazard != noHazard
 	t.cluster = t.now.Serve()
