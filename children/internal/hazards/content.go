@@ -35,8 +35,12 @@ func content(child *unstructured.Unstructured, s fakeserver.State) map[string]an
 
 // bookkeepingOnly reports whether c changed nothing but managedFields.
 func bookkeepingOnly(c fakeserver.Change) bool {
-	return c.After != nil && reflect.DeepEqual(manifest(c.Before), manifest(c.After)) &&
-		reflect.DeepEqual(c.Before.Object["status"], c.After.Object["status"])
+	return keepsManifest(c) && reflect.DeepEqual(c.Before.Object["status"], c.After.Object["status"])
+}
+
+// keepsManifest reports whether c changed only the status, or what a server fills in.
+func keepsManifest(c fakeserver.Change) bool {
+	return c.Before != nil && c.After != nil && !c.Deletes() && reflect.DeepEqual(manifest(c.Before), manifest(c.After))
 }
 
 // closest returns the candidate whose content is most like child's, and how child differs from it in fields that are

@@ -96,7 +96,7 @@ func (r replay) with(hazard Hazard, also string, arm func(*trial)) {
 func (r replay) disturbAt(n int, m moment, whole bool) {
 	sequels := []sequel{{}}
 	if r.hazard == noHazard {
-		sequels = append(sequels, r.start.sequels()...)
+		sequels = append(sequels, r.start.sequels(m)...)
 	}
 	id := m.Key.String()
 	stopCache := func(only schema.GroupKind, next sequel) {
@@ -109,18 +109,19 @@ func (r replay) disturbAt(n int, m moment, whole bool) {
 	if whole && m.actor != byCollector && m.actor != byAdvance { // their writes follow from one at which it was stopped
 		stopCache(schema.GroupKind{}, sequel{})
 	}
+	interrupt := func(crash bool, next sequel) func(*trial) {
+		return func(t *trial) {
+			t.interruption, t.sequel = &interruption{len(t.history) + n, m.Key.Kind, crash}, next.act
+		}
+	}
 	for _, next := range sequels {
 		stopCache(m.Key.Kind, next)
-		if m.actor != byReconciler {
-			continue
+		if m.actor == byReconciler {
+			r.with(Crash, "the reconciler crashes after a write to "+id+next.when, interrupt(true, next))
 		}
-		interrupt := func(crash bool) func(*trial) {
-			return func(t *trial) {
-				t.interruption, t.sequel = &interruption{len(t.history) + n, m.Key.Kind, crash}, next.act
-			}
-		}
-		r.with(Crash, "the reconciler crashes after a write to "+id+next.when, interrupt(true))
-		r.with(LostReply, "the reply to a write to "+id+" is lost"+next.when, interrupt(false))
+	}
+	if m.actor == byReconciler {
+		r.with(LostReply, "the reply to a write to "+id+" is lost", interrupt(false, sequel{}))
 	}
 	if m.actor != byReconciler || m.Before == nil {
 		return
@@ -143,7 +144,11 @@ func (r replay) disturbAt(n int, m moment, whole bool) {
 	}
 }
 
-func (h *harness) sequels() (sequels []sequel) {
+// sequels returns those that could make a leak of m. A write of a status leaves nothing to clean up.
+func (h *harness) sequels(m moment) (sequels []sequel) {
+	if keepsManifest(m.Change) {
+		return nil
+	}
 	if h.passes(UnwantedChild) {
 		sequels = append(sequels, sequel{"; then the owner is edited", func(t *trial) { t.editOwner(h.full, h.shrunk) }})
 	}
