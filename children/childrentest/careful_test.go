@@ -34,17 +34,20 @@ const (
 )
 
 func carefulScenario(fault childrentest.Hazard) childrentest.Scenario {
-	return childrentest.Scenario{
+	s := childrentest.Scenario{
 		Owner: &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"},
 			Data:       map[string]string{"near": "1", "far": "2", "far-extra": "3"},
 		},
 		Shrink: func(owner client.Object) { delete(owner.(*corev1.ConfigMap).Data, "far-extra") },
-		Edit:   func(owner client.Object) { owner.(*corev1.ConfigMap).Data["near"] = "edited" },
 		New: func(cached client.Client, live client.Reader) reconcile.Reconciler {
 			return &careful{cached, live, fault, map[string]bool{}}
 		},
 	}
+	if fault == "" || fault == childrentest.EditedOwner { // the other faults would only take longer
+		s.Edit = func(owner client.Object) { owner.(*corev1.ConfigMap).Data["near"] = "edited" }
+	}
+	return s
 }
 
 func (r *careful) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {

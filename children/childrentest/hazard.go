@@ -52,7 +52,7 @@ const (
 // What goes wrong meanwhile. Each is tried at every write, while the owner is created, edited, deleted, re-created and
 // restored.
 const (
-	// Crash stops the reconciler after a write, and starts a new one. The owner may be edited or deleted in between.
+	// Crash stops the reconciler after a write, and starts a new one. A new owner may be edited or deleted in between.
 	Crash Hazard = "Crash"
 
 	// LostReply lets a write succeed, and returns a timeout error for it.

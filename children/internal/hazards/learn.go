@@ -81,8 +81,10 @@ func (h *harness) learn(ctx context.Context) bool {
 		named: sets.New[fakeserver.Key](), touched: sets.New[fakeserver.Key](), steady: places{}, historic: places{}, rigid: sets.New[slot](),
 	}
 	for _, v := range h.variants() {
-		if !h.cleanRun(ctx, v) || !h.cleanRun(ctx, v) {
-			return false
+		for range 2 {
+			if !h.cleanRun(ctx, v) {
+				return false
+			}
 		}
 		h.named = h.named.Union(v.runs[0].keys().Intersection(v.runs[1].keys()))
 	}
