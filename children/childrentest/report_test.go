@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/kinship/kinship/children/childrentest"
 )
@@ -57,6 +59,73 @@ func TestTheAdviceForAnErrorAfterARestoreIsAboutTheRef(t *testing.T) {
 		return p.putAccount()
 	})
 	fails(t, trying(s, childrentest.Restore), "gets an error on every pass: not ours", "set the ownerRef on each marked child")
+}
+
+func TestTheCauseIsFoundFromTheWritesThatLedThere(t *testing.T) {
+	for title, s := range map[string]childrentest.Scenario{
+		"It gives a child an ownerRef that has the garbage collector delete it.": trying(whileLive(func(p pass) error {
+			if account := (&corev1.ServiceAccount{ObjectMeta: p.meta("web")}); p.exists(account) && !metav1.IsControlledBy(account, p.owner) {
+				p.owner.UID = "from-the-backup"
+			}
+			return p.putAccount()
+		}), childrentest.Restore),
+		"It deletes a child that was restored from a backup.": trying(whileLive(func(p pass) error {
+			if account := (&corev1.ServiceAccount{ObjectMeta: p.meta("web")}); p.exists(account) && !metav1.IsControlledBy(account, p.owner) {
+				return p.drop(account)
+			}
+			return p.putAccount()
+		}), childrentest.Restore),
+		"It removes its finalizer while a child is left.": trying(everyPass(func(p pass) error {
+			edit := controllerutil.AddFinalizer
+			if p.owner.DeletionTimestamp != nil {
+				edit = controllerutil.RemoveFinalizer
+			}
+			if edit(p.owner, carefulFinalizer) {
+				return p.Update(p.ctx, p.owner)
+			}
+			return p.store(p.claim(), func() error { return nil })
+		}), childrentest.BackgroundDelete),
+		"It gets into a state in which every pass fails.": trying(whileLive(func(p pass) error {
+			if p.owner.Annotations["stage"] == "started" {
+				return errors.New("already started")
+			}
+			for _, stage := range []string{"started", "done"} {
+				if p.owner.Annotations["stage"] == "done" {
+					break
+				}
+				metav1.SetMetaDataAnnotation(&p.owner.ObjectMeta, "stage", stage)
+				if err := p.Update(p.ctx, p.owner); err != nil {
+					return err
+				}
+			}
+			return p.putAccount()
+		}), childrentest.Crash),
+	} {
+		t.Run(title, func(t *testing.T) {
+			fails(t, s, "\n1. "+title)
+		})
+	}
+}
+
+func TestTrustingLabelsIsOneCauseWhateverItLeadsTo(t *testing.T) {
+	s := whileLive(func(p pass) error {
+		var all corev1.SecretList
+		err := p.List(p.ctx, &all, client.MatchingLabels{"app": "web"})
+		for _, other := range all.Items {
+			switch {
+			case isMarked(&other):
+			case other.Namespace == p.owner.Namespace:
+				err = errors.Join(err, p.Delete(p.ctx, &other))
+			case other.Immutable == nil:
+				other.Immutable = ptr.To(false)
+				err = errors.Join(err, p.Update(p.ctx, &other))
+			}
+		}
+		login := &corev1.Secret{ObjectMeta: p.meta("login")}
+		return errors.Join(err, p.put(login, func() { metav1.SetMetaDataLabel(&login.ObjectMeta, "app", "web") }))
+	})
+	fails(t, trying(s, childrentest.CopiedChild, childrentest.Bystander), "The reconciler has a fault.", "labels for a child.",
+		"shown by: CopiedChild, Bystander\n", "also: Secret/childrentest-elsewhere/login is somebody else's, and was changed\n")
 }
 
 func TestALoopOfWritesIsShownOnce(t *testing.T) {

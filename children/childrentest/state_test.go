@@ -171,6 +171,21 @@ func TestAChildThatAnEditRenamesMustNotStay(t *testing.T) {
 	fails(t, trying(s, childrentest.EditedOwner), "EditedOwner: Secret/shop/web-1 is not wanted, and is never deleted")
 }
 
+func TestAChildMayGoWithTheReplacedChildThatItBelongsTo(t *testing.T) {
+	s := whileLive(func(p pass) error {
+		pod, login := &corev1.Pod{ObjectMeta: p.meta("pod")}, &corev1.Secret{ObjectMeta: p.meta("login")}
+		if p.exists(pod) && pod.Annotations["version"] != p.version() {
+			return p.drop(pod)
+		}
+		if err := p.put(pod, func() { pod.Annotations["version"] = p.version() }); err != nil || p.exists(login) {
+			return err
+		}
+		return p.store(login, func() error { return controllerutil.SetControllerReference(pod, login, p.Scheme()) })
+	})
+	s.Edit = upgrade
+	passes(t, trying(s, childrentest.EditedOwner))
+}
+
 // revisions keeps a child of the given kind whose name has the owner's content and a number that counts the edits, and
 // a ServiceAccount that names it.
 func revisions(kind func(metav1.ObjectMeta) client.Object, pruned bool) childrentest.Scenario {

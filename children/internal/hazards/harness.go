@@ -127,13 +127,14 @@ func (h *harness) typed(u *unstructured.Unstructured) (client.Object, error) {
 
 // call runs one of the Scenario's functions. Its error or panic is no fault of the reconciler's, and ends the run.
 func (h *harness) call(field string, f func() error) {
+	field = "Scenario." + field
 	defer func() {
 		if value := recover(); value != nil {
-			h.abort(fmt.Errorf("Scenario.%s panicked: %v%s", field, value, panicSite()))
+			h.abort(fmt.Errorf("%s panicked: %v%s", field, value, panicSite()))
 		}
 	}()
 	if err := f(); err != nil {
-		h.abort(fmt.Errorf("Scenario.%s: %w", field, err))
+		h.abort(fmt.Errorf("%s: %w", field, err))
 	}
 }
 
