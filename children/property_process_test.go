@@ -31,6 +31,7 @@ import (
 	"github.com/kinship/kinship/children/internal/fakeserver"
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
+	"github.com/kinship/kinship/ownership"
 )
 
 // This file has the controller of a story. It starts no goroutine: the story says when a cache moves and an event arrives.
@@ -64,7 +65,7 @@ type simPass struct {
 	id      names.ID
 	given   simObject // the owner as Sync was given it
 	want    []simWish
-	watched bool
+	process *simProcess
 	plan    simInterruption
 	failed  bool // the plan has failed a request
 
@@ -88,6 +89,9 @@ type simInterruption struct {
 	before int
 	step   simStep
 }
+
+// wasInterrupted reports whether the cluster may have changed since the pass read it live.
+func (p *simPass) wasInterrupted() bool { return p.plan.before > 0 && p.requests >= p.plan.before }
 
 func (s *sim) childFor(p *simPass, w simWish) (_ children.Child, received simObject) {
 	var opts []children.Option
@@ -135,6 +139,12 @@ type simProcess struct {
 	informers map[schema.GroupKind]*simInformer
 	handlers  map[schema.GroupKind]handler.EventHandler
 	queue     simQueue
+}
+
+func (r *simProcess) isWatched() bool { return r.handlers != nil }
+
+func (r *simProcess) cached(key fakeserver.Key) simObject {
+	return r.informers[key.Kind].shown.Objects[key]
 }
 
 // simInformer is a cache of one kind.
@@ -243,10 +253,19 @@ func (s *sim) sync(owner int, plan simInterruption) *simPass {
 	q.now.Delete(request)
 	q.later.Delete(request)
 	p := s.syncIn(s.process, owner, plan)
-	if p != nil && p.err != nil {
+	if p != nil && p.err != nil && !isOnlyBlocked(p.err) {
 		q.later.Insert(request)
 	}
+	s.checkLeaks()
 	return p
+}
+
+// isOnlyBlocked reports whether all that went wrong is that names are taken. Watch then brings the next pass, without a retry.
+func isOnlyBlocked(err error) bool {
+	joined, ok := err.(interface{ Unwrap() []error })
+	return ok && !slices.ContainsFunc(joined.Unwrap(), func(err error) bool {
+		return !errors.As(err, new(*hashkey.ConflictError)) && !errors.As(err, new(*ownership.ControlledError))
+	})
 }
 
 // syncElsewhere runs a pass in a new process, as happens when a leader is replaced before it has stopped.
@@ -254,12 +273,12 @@ func (s *sim) syncElsewhere(owner int) { s.syncIn(s.newProcess(), owner, simInte
 
 func (s *sim) syncIn(r *simProcess, owner int, plan simInterruption) *simPass {
 	key := s.owners[owner]
-	given := r.informers[key.Kind].shown.Objects[key]
+	given := r.cached(key)
 	if given == nil {
 		return nil
 	}
 	p := &simPass{
-		owner: owner, id: idAt(key), given: given, want: s.wantOf(given), watched: r.handlers != nil, plan: plan,
+		owner: owner, id: idAt(key), given: given, want: s.wantOf(given), process: r, plan: plan,
 		ready: map[fakeserver.Key]bool{}, made: sets.New[types.UID](),
 	}
 	want, received := make([]children.Child, len(p.want)), make([]simObject, len(p.want))

@@ -219,7 +219,7 @@ func (s *sim) checkOwnerWrite(p *simPass, c fakeserver.Change) {
 			return
 		}
 	}
-	if p.plan.before != 0 || !isGoing(p.given) {
+	if p.wasInterrupted() || !isGoing(p.given) {
 		return
 	}
 	for _, w := range p.want {
@@ -246,7 +246,10 @@ func (s *sim) checkChildWrite(p *simPass, c fakeserver.Change) {
 	case p.made.Has(c.Before.GetUID()):
 		s.require(recordOn(c.Before, p.id) != lifeRetained, "Sync took back a retained child")
 		last := p.checks[len(p.checks)-1].owner
-		s.require(last == nil || last.GetUID() != p.given.GetUID() || isGoing(last) || !finalizer.In(last), "Sync took back a child of an owner that holds it")
+		if last != nil && last.GetUID() == p.given.GetUID() {
+			s.require(isGoing(last) || !finalizer.In(last), "Sync took back a child of an owner that holds it")
+			s.require(!p.process.isWatched() || !s.lives[last.GetUID()].orphaned, "Sync took back a child after an orphaning delete")
+		}
 	case isWanted:
 		s.checkReplacement(p, w, c.Before)
 	default:
@@ -279,10 +282,14 @@ func (s *sim) checkPut(p *simPass, c fakeserver.Change) {
 		s.require(s.confirmed(p, 0, func(owner simObject) bool { return p.hasSameSpec(owner) && (hasRef || finalizer.In(owner)) }),
 			"Sync made or took a child, or changed what holds it, for an owner that was stale or lacked the finalizer")
 	}
-	if isNew && !hasRef {
+	isMade := c.Before == nil || isNew && s.isShared(c.Before)
+	if isMade && !hasRef {
 		p.made.Insert(c.After.GetUID())
 	}
-	if s.lives[p.given.GetUID()].mayLeaveChildren {
+	// Sync takes back only what it created or joined, if the owner is released just before the write.
+	now := s.stored[s.owners[p.owner]]
+	isReleased := now == nil || now.GetUID() != p.given.GetUID() || !finalizer.In(now)
+	if s.lives[p.given.GetUID()].mayLeaveChildren || isReleased && p.wasInterrupted() && !isMade {
 		s.excused.Insert(c.After.GetUID())
 	}
 }
@@ -323,10 +330,17 @@ func (s *sim) checkPrune(p *simPass, u simObject) {
 	}), "Sync pruned for a stale owner")
 
 	if l := s.lives[p.given.GetUID()]; l.orphaned && isGoing(p.given) {
-		sawIt := p.watched && l.watchedThrough || fakeserver.HeldBy(p.given, metav1.FinalizerOrphanDependents)
-		s.require(!sawIt && (p.plan.before != 0 || !s.showsOrphaning(p.id, true)), "Sync pruned after an orphaning delete")
+		sawIt := p.process.isWatched() && l.watchedThrough || fakeserver.HeldBy(p.given, metav1.FinalizerOrphanDependents)
+		s.require(!sawIt && (p.wasInterrupted() || !s.showsOrphaning(p.id, true)), "Sync pruned after an orphaning delete")
 	}
-	s.require(life == lifeFirst || p.plan.before != 0 || !s.waitsForFirst(p, true), "Sync pruned while an unwanted child with DeleteFirst exists")
+	isInTheWay := func(u simObject) bool {
+		return s.goesFirst(p, u) && isLabelled(u) && s.isStamped(u, p.id) && s.isChild(p, u)
+	}
+	for _, other := range simPlaces {
+		// A live owner's pass goes by its cache.
+		isKnown := isGoing(p.given) || isInTheWay(p.process.cached(other))
+		s.require(life == lifeFirst || p.wasInterrupted() || !isKnown || !isInTheWay(s.stored[other]), "Sync pruned while an unwanted child with DeleteFirst exists")
+	}
 }
 
 // lifeOfUnwanted returns what a terminating owner's want says of Retain, or else the record.
@@ -338,13 +352,13 @@ func (s *sim) lifeOfUnwanted(p *simPass, u simObject) string {
 	return recordOn(u, p.id)
 }
 
-// waitsForFirst reports whether the owner has an unwanted child with DeleteFirst.
-func (s *sim) waitsForFirst(p *simPass, needsLabel bool) bool {
-	return slices.ContainsFunc(simPlaces, func(place fakeserver.Key) bool {
-		u := s.stored[place]
-		_, isWanted := p.wanted(place)
-		return u != nil && !isWanted && (needsLabel && isLabelled(u) && s.isStamped(u, p.id) && s.isChild(p, u) || !needsLabel) && s.lifeOfUnwanted(p, u) == lifeFirst
-	})
+// goesFirst reports whether u is at an unwanted place, and has the owner's record of DeleteFirst.
+func (s *sim) goesFirst(p *simPass, u simObject) bool {
+	if u == nil {
+		return false
+	}
+	_, isWanted := p.wanted(fakeserver.KeyOf(u))
+	return !isWanted && s.lifeOfUnwanted(p, u) == lifeFirst
 }
 
 // checkShown judges a child that Await, Into or Keep has shown to the caller.

@@ -13,7 +13,7 @@ import (
 
 // This file judges what is left when the controller has nothing more to do.
 
-// syncTwice checks that one call does all that can be done.
+// syncTwice checks that one call does all that can be done. A child that it deleted may linger, and need the finalizer.
 func (s *sim) syncTwice(owner int) {
 	s.catchUp("")
 	first := s.sync(owner, simInterruption{})
@@ -22,7 +22,7 @@ func (s *sim) syncTwice(owner int) {
 	}
 	s.catchUp("")
 	second := s.sync(owner, simInterruption{})
-	s.require(second == nil || second.writes == 0, "a second Sync wrote")
+	s.require(second == nil || second.writes == 0 || len(second.report.Pending) > 0 && len(first.report.Deleted) > 0, "a second Sync wrote")
 }
 
 // settle runs passes until nothing changes. Under Watch, only an event or an error brings a pass.
@@ -62,6 +62,7 @@ func (s *sim) settleAndCheck() {
 		s.require(p.err == nil || len(blocked) > 0, "Sync failed, though nothing is in the way")
 		s.checkUnwanted(p, blocked)
 	}
+	s.checkLeaks()
 	s.checkStrays()
 }
 
@@ -100,6 +101,7 @@ func (s *sim) isStuck(w simWish, u simObject) bool {
 
 // checkUnwanted checks that a live owner has no unwanted child, and no finalizer, without a reason.
 func (s *sim) checkUnwanted(p *simPass, blocked []simWish) {
+	waitsForFirst := slices.ContainsFunc(simPlaces, func(place fakeserver.Key) bool { return s.goesFirst(p, s.stored[place]) })
 	mayHold := len(blocked) > 0 || len(p.report.Suspect) > 0 || len(p.report.Pending) > 0
 	for _, place := range simPlaces {
 		u := s.stored[place]
@@ -107,10 +109,10 @@ func (s *sim) checkUnwanted(p *simPass, blocked []simWish) {
 			mayHold = mayHold || !s.mayHaveRef(p.id, w) || s.isStamped(u, p.id) && !metav1.IsControlledBy(u, p.given)
 			continue
 		}
-		if !s.isStamped(u, p.id) || !p.watched && !isLabelled(u) || s.Namespaces && place.Namespace == "" {
+		if !s.isStamped(u, p.id) || !p.process.isWatched() && !isLabelled(u) || s.Namespaces && place.Namespace == "" {
 			continue
 		}
-		heldBack := p.waits(place) || s.waitsForFirst(p, false) || slices.ContainsFunc(blocked, func(w simWish) bool {
+		heldBack := p.waits(place) || waitsForFirst || slices.ContainsFunc(blocked, func(w simWish) bool {
 			return w.Place.Kind == place.Kind && w.Place.Namespace == place.Namespace
 		})
 		switch id, record := idAt(place), recordOn(u, p.id); {
@@ -140,11 +142,23 @@ func (s *sim) checkHeldOwner(p *simPass) {
 	}), "the owner is held, and no child is in the way")
 }
 
-// checkStrays checks that each child without an owner is left on purpose, and that Strays lists it.
-func (s *sim) checkStrays() {
-	exists := func(owner names.ID) bool {
-		return s.stored[fakeserver.Key{Kind: owner.GroupKind(), Namespace: owner.Namespace, Name: owner.Name}] != nil
+func (s *sim) exists(owner names.ID) bool {
+	return s.stored[fakeserver.Key{Kind: owner.GroupKind(), Namespace: owner.Namespace, Name: owner.Name}] != nil
+}
+
+// checkLeaks checks that each child of an owner that has gone is the collector's, or is left on purpose.
+func (s *sim) checkLeaks() {
+	for _, place := range simPlaces {
+		if u := s.stored[place]; u != nil && !isGoing(u) && len(u.GetOwnerReferences()) == 0 && !s.excused.Has(u.GetUID()) {
+			for _, owner := range s.stampedOwners(u) {
+				s.require(s.exists(owner) || recordOn(u, owner) == lifeRetained, "%s has leaked from %s", place, owner)
+			}
+		}
 	}
+}
+
+// checkStrays checks that Strays lists what has been left, except for retained children.
+func (s *sim) checkStrays() {
 	var want, got []fakeserver.Key
 	for _, place := range simPlaces {
 		u := s.stored[place]
@@ -152,10 +166,7 @@ func (s *sim) checkStrays() {
 			continue
 		}
 		owners := s.stampedOwners(u)
-		for _, owner := range owners {
-			s.require(exists(owner) || isGoing(u) || s.excused.Has(u.GetUID()) || recordOn(u, owner) == lifeRetained, "%s has leaked from %s", place, owner)
-		}
-		if len(owners) > 0 && !slices.ContainsFunc(owners, exists) && isLabelled(u) &&
+		if len(owners) > 0 && !slices.ContainsFunc(owners, s.exists) && isLabelled(u) &&
 			recordOn(u, owners[0]) != lifeRetained && recordOn(u, owners[0]) != lifeUnreadable {
 			want = append(want, place)
 		}

@@ -267,15 +267,15 @@ var (
 		u.SetFinalizers(slices.DeleteFunc(u.GetFinalizers(), func(f string) bool { return f == usersHold }))
 		setField(u, "true", "metadata", "labels", "ready")
 	}}
+	freezeAct = simAct{"edits and freezes", false, func(u simObject) {
+		if setData(u, "value", "edited"); u.GetNamespace() != "" {
+			u.Object["immutable"] = true
+		}
+	}}
 	simMeddling = []simAct{
-		holdAct, holdAct, holdAct, letGoAct, {name: "deletes"},
+		holdAct, holdAct, holdAct, letGoAct, freezeAct, {name: "deletes"},
 		{"edits", false, func(u simObject) { setData(u, "value", "edited") }},
 		{"edits the seed of", false, func(u simObject) { setData(u, "seed", "edited") }},
-		{"edits and freezes", false, func(u simObject) {
-			if setData(u, "value", "edited"); u.GetNamespace() != "" {
-				u.Object["immutable"] = true
-			}
-		}},
 		{"takes the refs from", true, func(u simObject) { u.SetOwnerReferences(nil) }},
 		{"takes the label from", true, func(u simObject) { unstructured.RemoveNestedField(u.Object, "metadata", "labels", markerKey) }},
 		{"takes the stamp from", true, func(u simObject) { unstructured.RemoveNestedField(u.Object, "metadata", "annotations", markerKey) }},

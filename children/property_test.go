@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
+	"github.com/kinship/kinship/children/internal/fakeserver"
 	"github.com/kinship/kinship/internal/proptest"
 )
 
@@ -21,7 +22,7 @@ func TestPropertiesOfSync(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		setup := simSetups.Draw(t, "setup")
 		s := newSim(t, setup)
-		for _, step := range slices.Concat(setup.openings().Draw(t, "opening"), rapid.SliceOfN(setup.steps(), 8, 30).Draw(t, "steps")) {
+		for _, step := range slices.Concat(setup.openings().Draw(t, "opening"), rapid.SliceOfN(setup.steps(), 4, 14).Draw(t, "steps")) {
 			s.play(step)
 		}
 		s.play(settleStep)
@@ -145,8 +146,10 @@ func (c simSetup) openings() *rapid.Generator[[]simStep] {
 func (c simSetup) steps() *rapid.Generator[simStep] {
 	return rapid.Custom(func(t *rapid.T) simStep {
 		switch owner, n := c.drawOwner(t), evenly(t, 20, "step"); {
-		case n < 3:
+		case n < 2:
 			return c.event(t, owner)
+		case n < 5:
+			return c.plot(t, owner)
 		case n < 14: // a pass often follows an event, and may not have heard of it
 			return inOrder(c.event(t, owner), c.passStep(t, owner))
 		case n < 15:
@@ -178,21 +181,14 @@ func (c simSetup) event(t *rapid.T, owner int) simStep {
 		i := evenly(t, 4, "child")
 		return simStep{fmt.Sprintf("owner %d drops its child %d", owner, i), func(s *sim) { s.dropWish(owner, i) }}
 	case n < 10:
-		return simStep{fmt.Sprintf("owner %d wants nothing", owner), func(s *sim) { s.editOwner(owner, nil) }}
+		return wantNothingStep(owner)
 	case n < 12 && c.Theme != "Replace" && !c.NoFinalizer:
-		return lifeStep(t, owner)
+		return lifeStep(owner, evenly(t, 4, "child"), anyOf(t, "life", lifeRetained, lifeUnretained, ""))
 	case n < 13:
 		i := evenly(t, 4, "child")
 		return simStep{fmt.Sprintf("owner %d changes the content of its child %d", owner, i), func(s *sim) { s.changeContent(owner, i) }}
 	case n < 16:
-		steps := []simStep{deleteOwnerStep(owner, anyOf(t, "policy", simPolicies...))}
-		if c.Theme == "Retain" && oneIn(t, 2, "edit") {
-			steps = slices.Insert(steps, evenly(t, 2, "after"), lifeStep(t, owner))
-		}
-		if oneIn(t, 2, "collect") {
-			steps = append(steps, collectStep)
-		}
-		return inOrder(steps...)
+		return deletionStep(t, owner)
 	case n < 17:
 		return anyOf(t, "collector", collectStep, simStep{"the collector writes once", (*sim).collectOne})
 	case n < 18:
@@ -202,8 +198,7 @@ func (c simSetup) event(t *rapid.T, owner int) simStep {
 		from, to, refs := anyOf(t, "from", simPlaces...), anyOf(t, "to", simPlaces...), oneIn(t, 2, "refs")
 		return simStep{fmt.Sprintf("a user fills %s with a copy of %s (refs: %t), or else a new object", to, from, refs), func(s *sim) { s.fill(to, from, refs) }}
 	}
-	place, act := anyOf(t, "place", simPlaces...), anyOf(t, "act", simMeddling...)
-	return simStep{fmt.Sprintf("a user %s %s", act.name, place), func(s *sim) { s.meddle(place, act) }}
+	return meddleStep(anyOf(t, "place", simPlaces...), anyOf(t, "act", simMeddling...))
 }
 
 var (
@@ -211,8 +206,46 @@ var (
 	settleStep  = simStep{"the controller settles", (*sim).settleAndCheck}
 )
 
-func lifeStep(t *rapid.T, owner int) simStep {
-	i, life := evenly(t, 4, "child"), anyOf(t, "life", lifeRetained, lifeRetained, lifeUnretained, lifeUnretained, "")
+// plot draws a few steps about one child, which chance alone would seldom put in this order.
+func (c simSetup) plot(t *rapid.T, owner int) simStep {
+	w := c.wishes().Draw(t, "wish")
+	wants := simStep{fmt.Sprintf("owner %d wants %s", owner, w), func(s *sim) { s.addWish(owner, w, true) }}
+	synced := syncStep(owner, "", simInterruption{})
+	switch n := evenly(t, 4, "plot"); {
+	case n == 0: // the owner goes while the child is being made
+		leaves := inOrder(deletionStep(t, owner), elsewhereStep(owner))
+		return inOrder(wants, syncStep(owner, "", simInterruption{1 + evenly(t, 4, "request"), leaves}))
+	case n == 1: // the cache has not heard of the child when it is no longer wanted
+		ends := anyOf(t, "end", wantNothingStep(owner), deletionStep(t, owner))
+		return inOrder(wants, synced, ends, syncStep(owner, anyOf(t, "lag", lagChildren, lagOneKind), simInterruption{}))
+	case n == 2 && c.Theme == "Retain": // the policy changes around the delete
+		lives := []string{lifeRetained, lifeUnretained, ""}
+		return inOrder(wants, lifeStep(owner, 0, anyOf(t, "first", lives...)), synced, lifeStep(owner, 0, anyOf(t, "second", lives...)),
+			deletionStep(t, owner), simStep{"the caches catch up", func(s *sim) { s.catchUp("") }},
+			lifeStep(owner, 0, anyOf(t, "last", lives...)), syncStep(owner, lagOwners, simInterruption{}))
+	}
+	// A user changes the child, and the owner may change its mind.
+	steps := []simStep{wants, synced, meddleStep(w.Place, anyOf(t, "act", freezeAct, freezeAct, holdAct, anyOf(t, "other", simMeddling...)))}
+	if c.Theme == "Retain" {
+		steps = append(steps, lifeStep(owner, 0, anyOf(t, "life", lifeRetained, lifeUnretained)))
+	}
+	return inOrder(append(steps, settleStep)...)
+}
+
+func meddleStep(place fakeserver.Key, act simAct) simStep {
+	return simStep{fmt.Sprintf("a user %s %s", act.name, place), func(s *sim) { s.meddle(place, act) }}
+}
+
+func wantNothingStep(owner int) simStep {
+	return simStep{fmt.Sprintf("owner %d wants nothing", owner), func(s *sim) { s.editOwner(owner, nil) }}
+}
+
+func deletionStep(t *rapid.T, owner int) simStep {
+	deletion := deleteOwnerStep(owner, anyOf(t, "policy", simPolicies...))
+	return anyOf(t, "collect", deletion, inOrder(deletion, collectStep))
+}
+
+func lifeStep(owner, i int, life string) simStep {
 	return simStep{fmt.Sprintf("owner %d gives its child %d the life %q", owner, i, life), func(s *sim) { s.setLife(owner, i, life) }}
 }
 
@@ -231,17 +264,28 @@ func (c simSetup) wantStep(t *rapid.T, owner int) simStep {
 
 func (c simSetup) passStep(t *rapid.T, owner int) simStep {
 	lag := anyOf(t, "lag", "", "", "", lagOwners, lagChildren, lagChildren, lagOneKind, lagAll, lagEvents)
-	name, plan := fmt.Sprintf("owner %d is synced (lag: %q)", owner, lag), simInterruption{}
+	var plan simInterruption
 	if oneIn(t, 2, "interrupted") {
 		plan.before = anyOf(t, "request", 1, 1, 2, 2, 2, 3, 3, 4, 5, 6)
 		switch other := anyOf(t, "other", owner, owner, c.drawOwner(t)); evenly(t, 6, "interruption") {
 		case 0, 1, 2:
 			plan.step = c.event(t, other)
 		case 3, 4:
-			plan.step = inOrder(c.event(t, other), simStep{fmt.Sprintf("another replica syncs owner %d", other), func(s *sim) { s.syncElsewhere(other) }})
+			plan.step = inOrder(c.event(t, other), elsewhereStep(other))
 		default:
 			plan.step = simStep{name: "it fails"}
 		}
+	}
+	return syncStep(owner, lag, plan)
+}
+
+func elsewhereStep(owner int) simStep {
+	return simStep{fmt.Sprintf("another replica syncs owner %d", owner), func(s *sim) { s.syncElsewhere(owner) }}
+}
+
+func syncStep(owner int, lag string, plan simInterruption) simStep {
+	name := fmt.Sprintf("owner %d is synced (lag: %q)", owner, lag)
+	if plan.before > 0 {
 		name += fmt.Sprintf(", and before request %d: %s", plan.before, plan.step.name)
 	}
 	return simStep{name, func(s *sim) { s.catchUp(lag); s.sync(owner, plan) }}
