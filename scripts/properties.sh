@@ -13,6 +13,11 @@ fi
 packages=$(go list -C children -test -f '{{.ImportPath}} {{.Deps}}' "$(go list -m)/..." |
 	sed -n 's|^\([^ ]*\)\.test .*pgregory\.net/rapid.*|\1|p')
 
+# children's other tests are slow, and no seed changes them.
+children=$(go list -C children)
+packages=$(grep -vxF "$children" <<<"$packages")
+
 echo "Seed $seed"
 trap 'echo "To repeat this run: make properties SEED=$seed"' EXIT
 go test -C children $packages -rapid.seed="$seed"
+go test -C children -run '^TestProperties' . -rapid.seed="$seed"
