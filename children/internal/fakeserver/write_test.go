@@ -204,7 +204,7 @@ func TestAJSONPatchCanReplaceAMissingKey(t *testing.T) {
 func TestOrphanDependentsNamesACascadePolicy(t *testing.T) {
 	job, c := &batchv1.Job{ObjectMeta: inShop("a")}, New(nil, shopMap("a"), &batchv1.Job{ObjectMeta: inShop("a")})
 	orphans := func(orphan bool) client.DeleteOption {
-		return &client.DeleteOptions{Raw: &metav1.DeleteOptions{OrphanDependents: &orphan}} //nolint:staticcheck // a server still obeys it
+		return &client.DeleteOptions{Raw: &metav1.DeleteOptions{OrphanDependents: &orphan}}
 	}
 	require.NoError(t, c.Delete(t.Context(), shopMap("a"), orphans(true)))
 	assert.Equal(t, []string{metav1.FinalizerOrphanDependents}, reread(t, c, shopMap("a")).Finalizers)

@@ -170,7 +170,6 @@ func TestOddOptionsAndNames(t *testing.T) {
 			return c.Create(ctx, obj)
 		})
 	}
-	//nolint:staticcheck // servers still obey it
 	orphans := func(orphan bool) client.DeleteOption {
 		return &client.DeleteOptions{Raw: &metav1.DeleteOptions{OrphanDependents: &orphan}}
 	}
