@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -45,7 +44,7 @@ type fieldPath []string
 
 func (p fieldPath) addTo(o *options) { o.createOnly = append(o.createOnly, p) }
 
-// resolveCreateOnly checks w's paths, makes them paths into w.body, and leaves their fields out of w.sum.
+// resolveCreateOnly checks w's paths, makes them paths into w.body, and adds them to w.sum.
 func (c *claimant) resolveCreateOnly(w *wanted) error {
 	if w.createOnly == nil {
 		return nil
@@ -62,9 +61,8 @@ func (c *claimant) resolveCreateOnly(w *wanted) error {
 			return fmt.Errorf("CreateOnly%q: %w", path, err)
 		}
 	}
-	data, err := json.Marshal(blank(w.body.Object, w.createOnly...))
-	w.sum = sha256.Sum256(data)
-	return err
+	w.sum = sha256.Sum256(fmt.Appendf(nil, "%s%q", w.sum, w.createOnly))
+	return nil
 }
 
 func (c *claimant) checkPath(w *wanted, path fieldPath) error {

@@ -83,7 +83,7 @@ func TestAProtocolIsTheOnlyKeyOfABuiltInListThatHasADefault(t *testing.T) {
 		if named.Map == nil {
 			continue
 		}
-		for _, field := range named.Map.Fields {
+		for _, field := range named.Fields {
 			list := field.Type.Inlined.List
 			if list == nil {
 				continue
