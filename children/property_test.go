@@ -223,6 +223,11 @@ func (c simSetup) plot(t *rapid.T, owner int) simStep {
 		return inOrder(wants, lifeStep(owner, 0, anyOf(t, "first", lives...)), synced, lifeStep(owner, 0, anyOf(t, "second", lives...)),
 			deletionStep(t, owner), simStep{"the caches catch up", func(s *sim) { s.catchUp("") }},
 			lifeStep(owner, 0, anyOf(t, "last", lives...)), syncStep(owner, lagOwners, simInterruption{}))
+	case n == 2 && w.Replace != "": // the next config may differ in a CreateOnly field
+		next := w
+		next.Value, next.Seed, next.CreateOnly = w.Value+"+", anyOf(t, "seed", w.Seed, "z"), true
+		edited := simStep{fmt.Sprintf("owner %d wants %s", owner, next), func(s *sim) { s.addWish(owner, next, true) }}
+		return inOrder(wants, synced, edited, c.passStep(t, owner))
 	}
 	// A user changes the child, and the owner may change its mind.
 	steps := []simStep{wants, synced, meddleStep(w.Place, anyOf(t, "act", freezeAct, freezeAct, holdAct, anyOf(t, "other", simMeddling...)))}
