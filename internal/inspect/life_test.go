@@ -1,10 +1,13 @@
 package inspect
 
 import (
+	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
@@ -114,4 +117,21 @@ func TestAnOwnerDoesNotWaitForAChildWithRetainFalseToGo(t *testing.T) {
 		child(claim).recording(".unretained", appKey).deleted("x.io/a"), child("Secret/a/first").recording(".delete-first", appKey).deleted("x.io/a"), child("Secret/a/live").recording(".unretained", appKey),
 	), "-object", app, "-")
 	assert.Contains(t, stdout, "which may be waiting for Secret/a/first, Secret/a/live\n")
+}
+
+func TestRecordsAreReadAsChildrenWritesThem(t *testing.T) {
+	var vectors []struct {
+		Option              string
+		Labels, Annotations map[string]string
+	}
+	require.NoError(t, json.Unmarshal(must(os.ReadFile("../../children/testdata/golden_records.json")), &vectors))
+	require.NotEmpty(t, vectors)
+	lives := map[string]life{"Retain(true)": retained, "Retain(false)": unretained, "DeleteFirst()": deletedFirst}
+	for _, v := range vectors {
+		var o object
+		o.Namespace, o.Name, o.Labels, o.Annotations = "home", "child", v.Labels, v.Annotations
+		stamps := o.stamps()
+		require.Len(t, stamps, 1)
+		assert.Equal(t, lives[v.Option], stamps[0].life, v.Option)
+	}
 }
