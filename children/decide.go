@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +35,14 @@ const (
 	illegible // unwanted, with a record that can't be read
 	copied    // unwanted, and has the owner's marks without being its child
 )
+
+// suspicions says why an object is left alone, and what a person can do.
+var suspicions = [...]string{
+	taken:     "another controller has taken it; remove this owner's label and stamp from it",
+	unproven:  "its marks don't prove that it is a child and not a copy; delete it, or remove the marks",
+	illegible: "its record of Retain or DeleteFirst can't be read; remove the annotation that ends in .retained, .unretained or .delete-first",
+	copied:    "it has this owner's marks, but they were copied or are damaged; remove them, or delete it",
+}
 
 // control says whose controller ref an object has.
 type control int
@@ -85,15 +92,11 @@ func (c *claimant) judgeWanted(w *wanted) (action, error) {
 	case have.GetDeletionTimestamp() != nil, control == earlierOwner && !w.adopt && recorded == ordinary:
 		return postpone, nil
 	case next != take && recorded == unreadable:
-		return ignore, fmt.Errorf("%s: %w", c.unreadableRecord(), c.heldBy(have, names.ID{}))
+		return ignore, fmt.Errorf("%s: %w", suspicions[illegible], c.heldBy(have, names.ID{}))
 	case next == keep && ((w.hold != byRef) == (control == thisOwner) || control == earlierOwner || w.life != recorded):
 		return take, nil // it gains or loses the ref or a record, which changes who deletes it
 	}
 	return next, nil
-}
-
-func (c *claimant) unreadableRecord() string {
-	return "its record of Retain or DeleteFirst can't be read; remove the annotations " + strings.Join(c.recordKeys[retained:], ", ")
 }
 
 // claim says by what right the owner may have an object: keep, join or take.

@@ -37,7 +37,7 @@
 // stamp, so an owner that is created again under the same name gets its children
 // back. The garbage collector may still delete a child with an ownerRef that it has
 // not seen yet, such as one created in the first minutes after an API server restart.
-// Wait before you delete such an owner, or use [Retain], whose children have no ownerRef.
+// Wait before you delete such an owner, or use Retain(true), whose children have no ownerRef.
 //
 // Kubernetes shows that a delete was an orphaning one for only a moment. A
 // controller that runs with [Set.Watch] sees that moment. A controller that was

@@ -27,8 +27,8 @@ func SeeOwner(s *Set, owner client.Object) { s.watcher.Load().seeOwner(owner) }
 // Age makes it seem that the server first lacked each unserved kind so much earlier.
 func Age(s *Set, by time.Duration) {
 	for _, k := range s.kinds {
-		if k.wasUnserved() {
-			k.unservedSince = k.unservedSince.Add(-by)
+		if !k.deniedSince.IsZero() {
+			k.deniedSince = k.deniedSince.Add(-by)
 		}
 	}
 }

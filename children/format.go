@@ -33,13 +33,12 @@ type markScheme struct {
 }
 
 func newMarkScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind) (markScheme, error) {
-	const maxFieldManager = 128 // the server's limit
 	key := marker.Key()
 	cut := strings.IndexByte(key, '/') + 1
 	m := markScheme{
 		marker: marker, ownerKind: ownerKind, prefix: key[:cut], name: key[cut:],
 		sharedValue:  hashkey.Of(names.ID{Group: ownerKind.Group, Kind: ownerKind.Kind}),
-		fieldManager: key[max(0, len(key)-maxFieldManager):],
+		fieldManager: fieldManagerFor(key),
 	}
 	for suffix, derived := range map[string]*string{
 		".applied":      &m.appliedKey,
@@ -56,6 +55,11 @@ func newMarkScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind) (m
 	var err error
 	m.retainer, err = hashkey.NewMarker(m.recordKeys[retained])
 	return m, err
+}
+
+func fieldManagerFor(key string) string {
+	const limit = 128 // the server's
+	return key[max(0, len(key)-limit):]
 }
 
 // key returns the value of the records other than a retained child's. It is no

@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -26,12 +27,12 @@ type kind struct {
 	object client.Object
 	list   client.ObjectList
 
-	mu            sync.Mutex
-	scope         meta.RESTScopeName
-	indexed       bool      // Watch has indexed the kind, and handles its events
-	awaited       bool      // a pass has waited for its informer
-	unserved      time.Time // when the server last said that it doesn't serve the kind
-	unservedSince time.Time
+	mu          sync.Mutex
+	scope       meta.RESTScopeName
+	indexed     bool      // Watch has indexed the kind, and handles its events
+	awaited     bool      // a pass has waited for its informer
+	unserved    time.Time // when the server last said that it doesn't serve the kind
+	deniedSince time.Time // when live lists began to say so
 }
 
 func newKind(example client.Object, scheme *runtime.Scheme) (*kind, error) {
@@ -106,16 +107,24 @@ func (k *kind) wasUnserved() bool {
 	return !k.unserved.IsZero() && time.Since(k.unserved) < unservedFor
 }
 
-// setUnserved returns the time since which the server has given no other answer.
-func (k *kind) setUnserved(unserved bool) (since time.Time) {
+func (k *kind) setUnserved(unserved bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if !unserved {
-		k.unserved, k.unservedSince = time.Time{}, time.Time{}
-	} else if k.unserved = time.Now(); k.unservedSince.IsZero() {
-		k.unservedSince = k.unserved
+	if k.unserved = (time.Time{}); unserved {
+		k.unserved = time.Now()
 	}
-	return k.unservedSince
+}
+
+// setDenied notes the answer of a live list, and returns for how long all have said that the kind is not served.
+func (k *kind) setDenied(denied bool) time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !denied {
+		k.deniedSince = time.Time{}
+		return 0
+	}
+	k.deniedSince = cmp.Or(k.deniedSince, time.Now())
+	return time.Since(k.deniedSince)
 }
 
 func clone[T runtime.Object](obj T) T { return obj.DeepCopyObject().(T) }

@@ -23,7 +23,8 @@ import (
 // keeps its stamp, so an owner of the same name gets it back, and any other owner
 // gets a conflict. [Set.Strays] leaves it out. It has a label whose key is the
 // Marker's followed by ".retained". With false, Sync deletes the child, and doesn't
-// wait for it to go, since a claim stays for as long as a pod uses it.
+// wait for it to go, since a claim stays for as long as a pod uses it. Creating a
+// retained child by [Apply] takes a second request.
 //
 // Sync reads this option also for an owner that is being deleted. So pass the child
 // then too, with [Keep] if need be: a user who sets a policy and deletes the owner
@@ -45,7 +46,7 @@ func Retain(retain bool) Option {
 // unwanted and still exists, Sync prunes no child that lacks the option. The child
 // has no ownerRef, and the option is recorded on it. The Config needs a Finalizer.
 // For an owner that is not being deleted, Sync goes by its cache, which may lack a
-// child that was just created or given the option.
+// child that was just created or given the option, or whose kind can't be listed.
 //
 // Children with ownerRefs wait for the owner's finalizer, except in a foreground
 // delete, where the garbage collector takes them at once. Give Retain(false) to a

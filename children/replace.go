@@ -13,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/kinship/kinship/hashkey"
 )
 
 // Replace makes [Apply] delete a child and create it again when the config changes
@@ -106,8 +104,7 @@ func (wr *writer) replace(ctx context.Context, w *wanted, have client.Object, bo
 	if err := wr.guard.confirm(ctx); err != nil {
 		return err
 	}
-	err := wr.client.Delete(ctx, clone(have), client.Preconditions(hashkey.Preconditions(have)), client.PropagationPolicy(*w.replace))
-	if client.IgnoreNotFound(err) != nil {
+	if err := wr.delete(ctx, have, *w.replace); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("can't delete it to replace it: %w", err)
 	}
 	return errPending

@@ -177,3 +177,12 @@ func TestAnErrorPointsToReplaceOnlyWhereItIsAllowed(t *testing.T) {
 	assert.True(t, apierrors.IsInvalid(err))
 	assert.NotContains(t, err.Error(), "children.Replace")
 }
+
+func TestReplaceFollowsAChildsOwnOrphanFinalizer(t *testing.T) {
+	w := newWorld(t)
+	w.sync(immutable(v1, replace))
+	w.edit("home", "a", func(obj *corev1.ConfigMap) { obj.Finalizers = []string{metav1.FinalizerOrphanDependents} })
+	assert.Equal(t, ids("home/a"), w.sync(immutable(v2, replace)).Pending)
+	w.collect()
+	assert.Equal(t, ids("home/a"), w.sync(immutable(v2, replace)).Created)
+}

@@ -1,6 +1,7 @@
 package children_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children"
 	"github.com/kinship/kinship/hashkey"
@@ -277,4 +280,38 @@ func TestOnePassDeletesInOrderIfNothingLingers(t *testing.T) {
 	report := w.finishDelete(metav1.DeletePropagationBackground)
 	assert.Equal(t, []string{"delete ConfigMap/away/z", "delete ConfigMap/away/a", "patch Deployment/home/app"}, w.writes())
 	assert.Empty(t, report.Pending)
+}
+
+func TestAnApplyThatLacksTheRecordLeavesIt(t *testing.T) {
+	w := newWorld(t)
+	w.sync(byApply("home", "data", v1, retain))
+	// This is what a release that doesn't know Retain sends.
+	require.NoError(t, w.Apply(t.Context(), corev1ac.ConfigMap("data", "home").WithData(v2), client.FieldOwner(markerKey), client.ForceOwnership))
+	data := w.read("home", "data")
+	assert.Contains(t, data.Annotations, retainedKey)
+	assert.True(t, slices.ContainsFunc(data.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == retainedKey }))
+}
+
+func TestRetainDoesNotEraseTheSignOfAnOrphaning(t *testing.T) {
+	w := newWorld(t)
+	w.sync(byUpdate("home", "data", v1), byUpdate("away", "a", v1))
+	w.deleteOwner(metav1.DeletePropagationOrphan)
+	w.collect()
+	w.rereadOwner()
+	w.refuse("patch Deployment", assert.AnError)
+	_, err := w.try(byKeep("home", "data", nil, retain))
+	require.ErrorIs(t, err, assert.AnError)
+	w.before = nil
+	assert.Empty(t, w.sync(byKeep("home", "data", nil, retain)).Deleted)
+	assert.False(t, w.exists(w.owner))
+}
+
+func TestNewChildrenAreNotTakenBackOutOfOrder(t *testing.T) {
+	w := newWorld(t)
+	w.once("create ConfigMap/home/resource", func() { w.terminate(w.owner) })
+	report, _ := w.try(byUpdate("away", "controller", v1), byUpdate("home", "resource", v1, children.DeleteFirst()))
+	assert.Empty(t, report.Deleted)
+	w.rereadOwner()
+	w.sync()
+	assert.Equal(t, []string{"delete ConfigMap/home/resource", "delete ConfigMap/away/controller", "patch Deployment/home/app"}, w.writes())
 }

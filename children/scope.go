@@ -84,10 +84,10 @@ const serverStart = 30 * time.Second
 
 // unlessAbsent returns the error of a live list, or nil if it shows that there can be no objects of the kind.
 func (s *Set) unlessAbsent(k *kind, err error) error {
-	switch since := k.setUnserved(isUnserved(err)); {
+	switch deniedFor := k.setDenied(isUnserved(err)); {
 	case !isUnserved(err):
 		return err
-	case s.scheme.remote && time.Since(since) < serverStart:
+	case s.scheme.remote && deniedFor < serverStart:
 		return fmt.Errorf("the remote cluster may still be starting, so it must lack a kind for %s: %w", serverStart, err)
 	}
 	return nil

@@ -75,8 +75,8 @@ type Config struct {
 // delete while the controller is down leaves no sign: the children are deleted.
 // While the cluster can't be reached, a deleted owner keeps the finalizer. That
 // does not keep the manager from starting. A server that is starting may deny that
-// it has a custom kind, so the finalizer also stays for the first 30 seconds in which
-// the cluster lacks one of Config.Kinds.
+// it has a custom kind, so if it lacks one of Config.Kinds, the first deletion after
+// each start of the controller waits 30 seconds.
 type Remote struct {
 	Client client.Client
 	Live   client.Reader

@@ -20,8 +20,8 @@ import (
 //
 // A stray is left by an orphaning delete, by a finalizer that was removed by
 // hand, by a crash just after a child was created for an owner that was going, or by
-// a second replica that released the owner while the first was adopting the child
-// or changing its options.
+// a second replica that released the owner while the first was adopting a child,
+// or writing one with [Retain] or [DeleteFirst].
 // Strays deletes nothing, because an orphan is kept on purpose, and a restore may
 // create children before their owner. A stray may also have another Marker's
 // stamp: check with hashkey.Stamps before you delete it.

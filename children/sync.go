@@ -47,12 +47,12 @@ func (s *Set) Sync(ctx context.Context, owner client.Object, want ...Child) (Rep
 	if err != nil {
 		return Report{}, err
 	}
+	defer func() { p.reader.remember(ctx, owner, p.out.awaited(), p.writer.checked) }() // also if a mutate function panics
 	if owner.GetDeletionTimestamp() != nil {
 		p.cleanUp(ctx, want)
 	} else if err := p.reconcile(ctx, want); err != nil {
 		return Report{}, err
 	}
-	p.reader.remember(ctx, owner, p.out.awaited(), p.writer.checked)
 	return p.out.result()
 }
 
@@ -278,13 +278,12 @@ func (p *pass) undoIfOwnerLeft(ctx context.Context) {
 	}
 	left, err := p.guard.hasLeft(ctx)
 	p.out.failOwner(err)
-	if !left {
+	hasRecord := func(obj object) bool { return p.judge.lifeOf(obj.Object) != ordinary }
+	// The owner's last pass knows its last policy, and the order in which to delete.
+	if !left || p.guard.willRelease() && slices.ContainsFunc(p.made, hasRecord) {
 		return
 	}
 	for _, made := range p.made {
-		if p.judge.lifeOf(made.Object) != ordinary && p.guard.willRelease() {
-			continue // the owner's last version decides about it
-		}
 		now, err := get(ctx, p.set.children.live, made.kind, made.id())
 		if obj := (object{now, made.kind}); now != nil && now.GetUID() == made.GetUID() {
 			if next := p.judge.judgeUnwanted(obj); next == remove || next == leave {
@@ -314,16 +313,11 @@ func (p *pass) prune(ctx context.Context, unwanted []object) (left leftovers) {
 		switch {
 		case next == ignore:
 			continue
-		case next == copied:
-			p.out.suspect(obj, "it has this owner's marks, but they were copied or are damaged; remove them, or delete it")
+		case next == copied, next == taken:
+			p.out.suspect(obj, suspicions[next])
 			continue
-		case next == taken:
-			p.out.suspect(obj, "another controller has taken it; remove this owner's label and stamp from it")
-			continue
-		case next == unproven:
-			p.out.suspect(obj, "its marks don't prove that it is a child and not a copy; delete it, or remove the marks")
-		case next == illegible:
-			p.out.suspect(obj, p.judge.unreadableRecord())
+		case next == unproven, next == illegible:
+			p.out.suspect(obj, suspicions[next])
 		case next == retain:
 			if err = p.retain(ctx, obj); err == nil {
 				continue
@@ -421,7 +415,8 @@ func (p *pass) release(ctx context.Context) {
 		return
 	}
 	found = slices.DeleteFunc(found, func(obj object) bool {
-		return p.wanted.Has(obj.id()) || orphaning && p.judge.judgeUnwanted(obj) != retain
+		// An orphan that has no record gets none, since it may be the only sign for a later pass.
+		return p.wanted.Has(obj.id()) || orphaning && (p.judge.judgeUnwanted(obj) != retain || p.judge.lifeOf(obj.Object) == ordinary)
 	})
 	for range 3 { // those that go first, the others, and the check that all are gone
 		p.out.Pending = nil

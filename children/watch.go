@@ -28,7 +28,8 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // owner is deleted or loses the finalizer. It replaces b.Owns, and b's event
 // filters don't apply to it. Call it once, before b.Complete. It returns an error
 // that wraps [hashkey.ErrInvalid] if another Set on the manager, for the same kind
-// of owner, has the same Marker key or Finalizer.
+// of owner, has the same Finalizer, or the same Marker key and a kind of child in
+// the manager's cache.
 //
 // Watch also indexes the manager's cache by owner, so that a pass takes no longer
 // as owners are added, and lets owners that are deleted together share their live

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -37,10 +38,28 @@ func (wr *writer) write(ctx context.Context, w *wanted, next action) (_ client.O
 		}
 		have = w.kind.withKind(have)
 	}
-	if w.body != nil {
-		return wr.apply(ctx, w, have)
+	if w.body == nil {
+		return wr.update(ctx, w, have)
 	}
-	return wr.update(ctx, w, have)
+	now, err := wr.apply(ctx, w, have)
+	if err == nil && have == nil && w.life == retained {
+		return wr.secureRecord(ctx, w, now)
+	}
+	return now, err
+}
+
+// secureRecord gives the record of a new, retained child a second field manager.
+// After a rollback, an apply that lacks the record then doesn't remove it.
+func (wr *writer) secureRecord(ctx context.Context, w *wanted, created client.Object) (client.Object, error) {
+	record := &unstructured.Unstructured{}
+	record.SetGroupVersionKind(w.kind.GroupVersionKind)
+	record.SetNamespace(w.id.Namespace)
+	record.SetName(w.id.Name)
+	record.SetUID(created.GetUID())
+	if err := wr.record(record, retained); err != nil {
+		return nil, err
+	}
+	return record, wr.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(record), client.FieldOwner(fieldManagerFor(wr.retainer.Key())))
 }
 
 func (wr *writer) update(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
@@ -111,12 +130,17 @@ func (wr *writer) drop(ctx context.Context, have client.Object, next action) err
 		_, err := wr.patch(ctx, have, func(obj client.Object) error { return wr.unmark(obj) })
 		return err
 	}
-	// By default the server would orphan a Job's pods. A delete whose policy removes
-	// a child's last finalizer conflicts with itself, so follow what a finalizer asks for.
-	policy := metav1.DeletePropagationBackground
-	if slices.Contains(have.GetFinalizers(), metav1.FinalizerOrphanDependents) {
+	// By default the server would orphan a Job's pods.
+	return wr.delete(ctx, have, metav1.DeletePropagationBackground)
+}
+
+func (wr *writer) delete(ctx context.Context, have client.Object, policy metav1.DeletionPropagation) error {
+	// A background delete that removes a child's last finalizer conflicts with itself.
+	switch finalizers := have.GetFinalizers(); {
+	case policy != metav1.DeletePropagationBackground:
+	case slices.Contains(finalizers, metav1.FinalizerOrphanDependents):
 		policy = metav1.DeletePropagationOrphan
-	} else if slices.Contains(have.GetFinalizers(), metav1.FinalizerDeleteDependents) {
+	case slices.Contains(finalizers, metav1.FinalizerDeleteDependents):
 		policy = metav1.DeletePropagationForeground
 	}
 	return wr.client.Delete(ctx, clone(have), client.Preconditions(hashkey.Preconditions(have)), client.PropagationPolicy(policy))
