@@ -23,8 +23,9 @@ type guard struct {
 	owner     object
 	finalizer finalizers.Finalizer
 	// observed says what is known about the deletion of a version of the owner.
-	observed func(metav1.Object) deletion
-	deletion deletion // what was known when the pass began
+	observed  func(metav1.Object) deletion
+	deletion  deletion // what was known when the pass began
+	hasPolicy bool     // a child has Retain, so an edit of the spec counts even after the delete
 
 	confirmed bool          // the owner was read live after the children were
 	stale     error         // why the owner failed that check
@@ -50,14 +51,6 @@ func (g *guard) confirm(ctx context.Context) error {
 	return g.stale
 }
 
-// confirmSpec is confirm, but also notices an edit of a terminating owner.
-func (g *guard) confirmSpec(ctx context.Context) error {
-	if g.confirm(ctx) == nil && g.owner.GetDeletionTimestamp() != nil && g.latest.GetGeneration() != g.owner.GetGeneration() {
-		return g.markStale()
-	}
-	return g.stale
-}
-
 // read returns nil if the owner has gone, whether or not it has a namesake.
 func (g *guard) read(ctx context.Context) (_ client.Object, err error) {
 	if g.latest, err = get(ctx, g.live, g.owner.kind, g.owner.id()); g.latest != nil && g.latest.GetUID() != g.owner.GetUID() {
@@ -74,7 +67,7 @@ func (g *guard) isAsGiven(now client.Object) bool {
 		return now.GetResourceVersion() == g.owner.GetResourceVersion()
 	}
 	// A terminating owner has every edit from before its delete, and writes to its status must not starve its cleanup.
-	return g.finalizer.In(now) && g.observed(now).orphan == g.deletion.orphan
+	return g.finalizer.In(now) && g.observed(now).orphan == g.deletion.orphan && (!g.hasPolicy || now.GetGeneration() == g.owner.GetGeneration())
 }
 
 // doubt makes the next confirm read the owner again.
@@ -142,11 +135,15 @@ func (g *guard) removeFinalizer(ctx context.Context) error {
 func (g *guard) removeFinalizerFromAnyVersion(ctx context.Context) error {
 	released := clone(g.owner.Object)
 	g.finalizer.Remove(released)
-	patch, err := json.Marshal([]map[string]any{
+	steps := []map[string]any{
 		{"op": "test", "path": "/metadata/uid", "value": g.owner.GetUID()},
 		{"op": "test", "path": "/metadata/finalizers", "value": g.owner.GetFinalizers()},
 		{"op": "replace", "path": "/metadata/finalizers", "value": append([]string{}, released.GetFinalizers()...)},
-	})
+	}
+	if generation := g.owner.GetGeneration(); g.hasPolicy && generation != 0 {
+		steps = append(steps, map[string]any{"op": "test", "path": "/metadata/generation", "value": generation})
+	}
+	patch, err := json.Marshal(steps)
 	if err == nil {
 		err = g.client.Patch(ctx, released, client.RawPatch(types.JSONPatchType, patch))
 	}

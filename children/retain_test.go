@@ -121,13 +121,20 @@ func TestAnOwnerIsReleasedOnlyOnceItsRetainedChildHasTheRecord(t *testing.T) {
 }
 
 func TestAPolicyThatChangesAfterTheDeleteIsNotOverlooked(t *testing.T) {
-	w := newWorld(t)
-	w.sync(byUpdate("home", "data", v1, dontRetain))
-	w.owner = w.terminate(w.owner)
-	w.patchOwner(`{"spec":{"paused":true}}`)
-	_, err := w.try(byUpdate("home", "data", v1, dontRetain))
-	assert.True(t, apierrors.IsConflict(err), err)
-	assert.Empty(t, w.writes())
+	for name, c := range map[string]struct{ stored, last children.Option }{
+		"the record says to delete it":  {dontRetain, nil},
+		"want says to delete it":        {retain, dontRetain},
+		"the collector would delete it": {nil, dontRetain},
+	} {
+		w := newWorld(t)
+		w.sync(byUpdate("home", "data", v1, c.stored), byUpdate("home", "holds-the-finalizer", v1, retain))
+		w.owner = w.terminate(w.owner)
+		w.patchOwner(`{"spec":{"paused":true}}`)
+		_, err := w.try(byUpdate("home", "data", v1, c.last))
+		assert.True(t, apierrors.IsConflict(err), "%s: %v", name, err)
+		w.collect()
+		assert.NotNil(t, w.read("home", "data"), name)
+	}
 }
 
 func TestAStaleOwnerChangesNoRecord(t *testing.T) {

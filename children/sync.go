@@ -325,7 +325,7 @@ func (p *pass) prune(ctx context.Context, unwanted []object) (left leftovers) {
 		case next == postpone, p.waiting, othersWait && life != deletedFirst, p.heldBack.Has(place{obj.kind, obj.GetNamespace()}):
 			p.out.Pending = append(p.out.Pending, obj.id())
 		default:
-			if next, err = p.confirmAndDrop(ctx, obj, next, life); err == nil {
+			if next, err = p.confirmAndDrop(ctx, obj, next); err == nil {
 				if next == remove && life != unretained {
 					left.deleted = append(left.deleted, obj)
 				}
@@ -358,12 +358,8 @@ func (p *pass) retain(ctx context.Context, obj object) error {
 }
 
 // confirmAndDrop drops a child if the owner is as it was given, and returns what it did.
-func (p *pass) confirmAndDrop(ctx context.Context, obj object, next action, life life) (action, error) {
-	confirm := p.guard.confirm
-	if life == unretained {
-		confirm = p.guard.confirmSpec
-	}
-	if err := confirm(ctx); err != nil {
+func (p *pass) confirmAndDrop(ctx context.Context, obj object, next action) (action, error) {
+	if err := p.guard.confirm(ctx); err != nil {
 		return next, err
 	}
 	if p.judge.shares(obj.Object) {
@@ -406,6 +402,7 @@ func (p *pass) release(ctx context.Context) {
 		found = append(found, objs...)
 	}
 	p.guard.doubt() // the lists may show a child that only a newer owner wants
+	p.guard.hasPolicy = len(p.judge.lastWishes) > 0 || slices.ContainsFunc(found, func(obj object) bool { return p.judge.lifeOf(obj.Object) == unretained })
 
 	// A foreground delete also takes the ref from a child that has a second owner.
 	known := p.guard.deletion
