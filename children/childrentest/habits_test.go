@@ -149,9 +149,8 @@ func generated(prune bool) childrentest.Scenario {
 func TestASecondChildWithAGeneratedNameIsALeakUnlessItIsDeleted(t *testing.T) {
 	require.NoError(t, childrentest.TestReconciler(t.Context(), generated(true)))
 
-	err := childrentest.TestReconciler(t.Context(), generated(false))
-	assert.Equal(t, []childrentest.Hazard{childrentest.LaggingCache, childrentest.RewoundCache}, failed(err), "%v", err)
-	assert.ErrorContains(t, err, "is not wanted, and is never deleted")
+	report := fails(t, generated(false), "is not wanted, and is never deleted", "It creates a child twice")
+	assert.Equal(t, []childrentest.Hazard{childrentest.LaggingCache, childrentest.RewoundCache}, failed(report), report)
 }
 
 func TestTheOwnerMayHaveAnOwner(t *testing.T) {

@@ -35,12 +35,9 @@ var faults = map[childrentest.Hazard]string{
 	childrentest.Restart:          "is written although all is settled",
 }
 
-// failed returns the hazards that err names, sorted.
-func failed(err error) (hazards []childrentest.Hazard) {
-	if err == nil {
-		return nil
-	}
-	for _, m := range regexp.MustCompile(`(?m)^\d+\. .*\n([\w ]+): |^  shown by: (.*)`).FindAllStringSubmatch(err.Error(), -1) {
+// failed returns the hazards that a report names, sorted.
+func failed(report string) (hazards []childrentest.Hazard) {
+	for _, m := range regexp.MustCompile(`(?m)^\d+\. .*\n([\w ]+): |^  shown by: (.*)`).FindAllStringSubmatch(report, -1) {
 		for name := range strings.SplitSeq(m[1]+m[2], ", ") {
 			hazards = append(hazards, childrentest.Hazard(name))
 		}
@@ -62,9 +59,8 @@ func TestEachHazardFindsItsFaultAndNoOtherHazardDoes(t *testing.T) {
 	for hazard, want := range faults {
 		t.Run(string(hazard), func(t *testing.T) {
 			t.Parallel()
-			err := childrentest.TestReconciler(t.Context(), carefulScenario(hazard))
-			assert.Equal(t, []childrentest.Hazard{hazard}, failed(err), "%v", err)
-			assert.ErrorContains(t, err, want)
+			report := fails(t, carefulScenario(hazard), want)
+			assert.Equal(t, []childrentest.Hazard{hazard}, failed(report), report)
 		})
 	}
 }

@@ -75,7 +75,7 @@ func TestACanceledRunReturnsTheContextsError(t *testing.T) {
 		return ctx.Err()
 	}))
 	require.ErrorIs(t, err, context.Canceled)
-	require.Empty(t, failed(err))
+	require.Empty(t, failed(err.Error()))
 }
 
 func TestAScenarioThatCanShowNothingIsAnError(t *testing.T) {

@@ -24,8 +24,8 @@ func TestTheReportStartsWithASummaryOfCausesTheWorstFirst(t *testing.T) {
 		}
 		return p.Create(p.ctx, secret)
 	})
-	err := fails(t, trying(s, childrentest.Resync, childrentest.BackgroundDelete, childrentest.ForegroundDelete, childrentest.TakenName))
-	_, rest, _ := strings.Cut(err.Error(), "\n\n")
+	report := fails(t, trying(s, childrentest.Resync, childrentest.BackgroundDelete, childrentest.ForegroundDelete, childrentest.TakenName))
+	_, rest, _ := strings.Cut(report, "\n\n")
 	summary, paragraphs, _ := strings.Cut(rest, "\n\n")
 	assert.Equal(t, `Damage and loss
   1. It takes whatever has a child's name for that child. (TakenName)
@@ -45,9 +45,9 @@ func TestTheAdviceFollowsTheCauseAndNotTheHazard(t *testing.T) {
 		}
 		return p.putAccount()
 	})
-	err := fails(t, trying(s, childrentest.ForegroundDelete, childrentest.OrphanDelete), "what to do: Return an error instead.")
-	assert.Equal(t, 1, strings.Count(err.Error(), "what to do:"))
-	assert.NotContains(t, err.Error(), "finalizer")
+	report := fails(t, trying(s, childrentest.ForegroundDelete, childrentest.OrphanDelete), "what to do: Return an error instead.")
+	assert.Equal(t, 1, strings.Count(report, "what to do:"))
+	assert.NotContains(t, report, "finalizer")
 }
 
 func TestTheAdviceForAnErrorAfterARestoreIsAboutTheRef(t *testing.T) {
@@ -139,13 +139,13 @@ func TestALoopOfWritesIsShownOnce(t *testing.T) {
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p.owner, p.owner.GroupVersionKind())},
 		}})
 	})
-	err := fails(t, trying(s, childrentest.ForegroundDelete), "It creates children while the owner is being deleted.")
+	report := fails(t, trying(s, childrentest.ForegroundDelete), "It creates children while the owner is being deleted.")
 	assert.Regexp(t, regexp.MustCompile(`
     user: delete --cascade=foreground ConfigMap/shop/web: now terminating
     garbage collector: delete Pod/shop/web-\d+
     reconciler: create Pod/shop/web-\d+
     \(the last 2 lines repeat \d+ more times\)
-  what to do: `), err.Error())
+  what to do: `), report)
 }
 
 func TestALongReportNamesOnlyTheLastWritesAndAFewObjects(t *testing.T) {

@@ -175,13 +175,13 @@ func TestANewThatBlocksIsTheScenariosFailure(t *testing.T) {
 
 func TestAFailureBeforeAHazardBeginsIsNotTheHazards(t *testing.T) {
 	owners := map[string]bool{} // shared by the reconcilers, as a global variable would be
-	err := fails(t, whileLive(func(p pass) error {
+	report := fails(t, whileLive(func(p pass) error {
 		if owners[string(p.owner.UID)] = true; len(owners) > 2 {
 			return errors.New("too many owners")
 		}
 		return p.putAccount()
 	}), "clean run: ConfigMap/shop/web gets an error on every pass: too many owners")
-	assert.Equal(t, []childrentest.Hazard{"clean run"}, failed(err))
+	assert.Equal(t, []childrentest.Hazard{"clean run"}, failed(report))
 }
 
 func TestAPanicIsReportedAtItsOwnLine(t *testing.T) {
@@ -199,8 +199,8 @@ func TestAPanicIsReportedAtItsOwnLine(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := fails(t, whileLive(body))
-			assert.ErrorContains(t, err, "nil map, at setup_test.go:"+strconv.Itoa(line+1)+", called from ")
+			report := fails(t, whileLive(body))
+			assert.Contains(t, report, "nil map, at setup_test.go:"+strconv.Itoa(line+1)+", called from ")
 		})
 	}
 }

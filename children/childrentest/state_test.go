@@ -70,9 +70,9 @@ func TestRemovingTheRefInAFinalizerLosesTheClaimInAForegroundDelete(t *testing.T
 		return nil
 	})
 	s.Retained = isClaim
-	err := fails(t, trying(s, childrentest.BackgroundDelete, childrentest.ForegroundDelete),
+	report := fails(t, trying(s, childrentest.BackgroundDelete, childrentest.ForegroundDelete),
 		"PersistentVolumeClaim/shop/data must be retained, and was deleted", "Removing it in a finalizer is too late")
-	assert.Equal(t, []childrentest.Hazard{childrentest.ForegroundDelete}, failed(err))
+	assert.Equal(t, []childrentest.Hazard{childrentest.ForegroundDelete}, failed(report))
 }
 
 func TestAClaimThatAnotherControllerMadeCanBeRetained(t *testing.T) {

@@ -168,14 +168,14 @@ func passes(t *testing.T, s childrentest.Scenario) {
 }
 
 // fails checks that the report has each of the texts, and returns it.
-func fails(t *testing.T, s childrentest.Scenario, texts ...string) error {
+func fails(t *testing.T, s childrentest.Scenario, texts ...string) string {
 	t.Helper()
 	err := childrentest.TestReconciler(t.Context(), s)
 	require.Error(t, err)
 	for _, text := range texts {
 		assert.ErrorContains(t, err, text)
 	}
-	return err
+	return err.Error()
 }
 
 // trying returns s with every other hazard skipped, which saves time where one hazard is known to show the fault.
