@@ -140,14 +140,18 @@ func (r request) merge(old, config *unstructured.Unstructured, force bool) (*uns
 // timeless takes the wall clock out of obj's managedFields, and out of their order.
 func timeless(obj runtime.Object) *unstructured.Unstructured {
 	u := obj.(*unstructured.Unstructured)
-	entries := u.GetManagedFields()
-	for i := range entries {
-		entries[i].Time = nil
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", "managedFields")
+	entries, _ := field.([]any)
+	for _, entry := range entries {
+		delete(entry.(map[string]any), "time")
 	}
-	slices.SortFunc(entries, func(a, b metav1.ManagedFieldsEntry) int {
-		return cmp.Or(cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Manager, b.Manager),
-			cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Subresource, b.Subresource))
+	slices.SortFunc(entries, func(a, b any) (order int) {
+		for _, key := range []string{"operation", "manager", "apiVersion", "subresource"} {
+			x, _ := a.(map[string]any)[key].(string)
+			y, _ := b.(map[string]any)[key].(string)
+			order = cmp.Or(order, cmp.Compare(x, y))
+		}
+		return order
 	})
-	u.SetManagedFields(entries)
 	return u
 }

@@ -222,7 +222,14 @@ func (c *Catalog) Encode(obj runtime.Object) (*unstructured.Unstructured, error)
 // decode replaces obj with a copy of u. As with a real client, a typed object has no apiVersion and kind.
 func (k servedKind) decode(u *unstructured.Unstructured, obj runtime.Object) error {
 	reflect.ValueOf(obj).Elem().SetZero()
-	if err := Recode(u.Object, obj); err != nil {
+	var err error
+	if k.builtIn && reflect.TypeOf(obj).Elem() == k.goType {
+		// This is twice as fast. It would share the value of an interface field, which no built-in type has.
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, obj)
+	} else {
+		err = Recode(u.Object, obj)
+	}
+	if err != nil {
 		return err
 	}
 	switch obj.(type) {
