@@ -75,10 +75,11 @@ func (r *reconciler) want(ctx context.Context, cache *Cache, name childNames, po
 	// From here on, each child waits for those before it.
 	if cache.Spec.Volume != nil {
 		retain := children.Retain(cache.Spec.Volume.DeletionPolicy != "Delete")
-		if cache.Spec.GeneratePassword {
-			password := &corev1.Secret{ObjectMeta: name.password}
+		if password := (&corev1.Secret{ObjectMeta: name.password}); cache.Spec.GeneratePassword {
 			want = append(want, children.Update(password, func() error { return r.setPassword(ctx, password, name) },
 				append(opts, retain, children.Await(exists[*corev1.Secret]))...))
+		} else {
+			want = append(want, children.Keep(password, retain)) // one from earlier shares the volume's fate
 		}
 		want = append(want, children.Apply(claim(cache, name), append(opts, retain, children.Await(exists[*corev1.PersistentVolumeClaim]),
 			children.CreateOnly("spec", "storageClassName"), children.CreateOnly("spec", "accessModes"))...))

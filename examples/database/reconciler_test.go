@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -145,10 +146,23 @@ func TestALostPasswordIsReplacedOnlyOnRequest(t *testing.T) {
 	assert.Equal(t, "PasswordLost", f.reconcile(), "when the cache lacks the claim")
 	assert.False(t, f.has(old.DeepCopy()))
 
+	// After a restore, the backup tool manages the claim's annotations too.
+	restored := corev1ac.PersistentVolumeClaim(f.name.claim.Name, f.name.claim.Namespace).WithAnnotations(map[string]string{hasPassword: "true"})
+	require.NoError(t, f.cluster.Apply(t.Context(), restored, client.FieldOwner("backup")))
 	f.cached = f.cluster
 	f.edit(func(spec *CacheSpec) { spec.GeneratePassword = false })
 	assert.Equal(t, "RollingOut", f.edit(func(spec *CacheSpec) { spec.GeneratePassword = true }))
 	assert.NotEqual(t, old.Data, f.password().Data)
+}
+
+func TestAPasswordThatIsTurnedOffStillFollowsTheVolumesPolicy(t *testing.T) {
+	for before, last := range map[string]string{"Delete": "Retain", "Retain": "Delete"} {
+		f := newFixture(t)
+		f.edit(func(spec *CacheSpec) { spec.Volume.DeletionPolicy = before })
+		f.edit(func(spec *CacheSpec) { spec.Volume.DeletionPolicy, spec.GeneratePassword = last, false })
+		f.edit(func(spec *CacheSpec) { spec.Volume = nil })
+		assert.Equal(t, last == "Retain", f.has(&corev1.Secret{ObjectMeta: f.name.password}), last)
+	}
 }
 
 func TestAPasswordThatTheCacheLacksIsNotLost(t *testing.T) {

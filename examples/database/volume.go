@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -16,7 +17,7 @@ const (
 	dataVolume  = "cache-data"
 	dataPath    = "/var/lib/cache"
 	passwordKey = "CACHE_PASSWORD"
-	// hasPassword marks a claim whose data knows a password. Unlike the status, it is retained and restored with the data.
+	// hasPassword says whether a claim's data knows a password. Unlike the status, it is retained and restored with the data.
 	hasPassword = "cache.example.com/has-password"
 )
 
@@ -31,10 +32,8 @@ func claim(cache *Cache, name childNames) *corev1ac.PersistentVolumeClaimApplyCo
 	if volume.StorageClassName != "" {
 		claim.Spec.WithStorageClassName(volume.StorageClassName)
 	}
-	if cache.Spec.GeneratePassword {
-		claim.WithAnnotations(map[string]string{hasPassword: "true"})
-	}
-	return claim
+	// Leaving it out would not remove it from a restored claim, where the backup tool manages it too.
+	return claim.WithAnnotations(map[string]string{hasPassword: strconv.FormatBool(cache.Spec.GeneratePassword)})
 }
 
 // setPassword gives secret a password if it has none, unless the data already knows one.
@@ -52,7 +51,7 @@ func (r *reconciler) setPassword(ctx context.Context, secret *corev1.Secret, nam
 	switch {
 	case len(stored.Data[passwordKey]) > 0:
 		secret.Data = stored.Data
-	case claim.Annotations[hasPassword] != "" && claim.DeletionTimestamp == nil:
+	case claim.Annotations[hasPassword] == "true" && claim.DeletionTimestamp == nil:
 		return errPasswordLost
 	default:
 		secret.Data = map[string][]byte{passwordKey: []byte(rand.Text())}

@@ -83,7 +83,7 @@ spec:
                   deletionPolicy:
                     description: >-
                       What happens to the claim and the generated password when the Cache is deleted, or no longer has
-                      them in its spec. A Cache of the same name gets back what was retained.
+                      a volume. A Cache of the same name gets back what was retained.
                     type: string
                     enum: [Retain, Delete]
                     default: Retain
