@@ -25,9 +25,9 @@ import (
 // resourceVersion. One call does all that can be done, so the controller may use
 // GenerationChangedPredicate.
 //
-// A child that fails holds up no other, but it does keep Sync from pruning its
-// kind in its namespace, since it may be the replacement. The error joins one
-// error for each such child. Return it from Reconcile, so that the pass is retried.
+// A child that fails holds up no other, unless it has [Await]. It does keep Sync from
+// pruning its kind in its namespace, since it may be the replacement. The error joins
+// one error for each such child. Return it from Reconcile, so that the pass is retried.
 // Test it with errors.As and errors.Is:
 //
 //   - [*hashkey.ConflictError]: a wanted name is held by a user's object, a copy
