@@ -25,9 +25,10 @@ import (
 const (
 	// A child must be kept once it has been wanted for this long. Before that, a pass that rightly decided to delete
 	// it may still be under way.
-	chaosSteady   = 2 * time.Second
-	chaosIdle     = 3 * time.Second
-	chaosPatience = 150 * time.Second // retries back off, and an informer can take a minute to reconnect
+	chaosSteady    = 2 * time.Second
+	chaosIdle      = 3 * time.Second
+	chaosCollector = 20 * time.Second  // how long the garbage collector gets for a dead ref
+	chaosPatience  = 150 * time.Second // retries back off, and an informer can take a minute to reconnect
 
 	guardedCount = "checked: children that had to be kept"
 )
@@ -143,8 +144,12 @@ func (c *chaos) await(what string, problems func() []string) {
 
 // awaitSettled waits until nothing is stuck. It restarts no replica, since that would mend what one has missed.
 func (c *chaos) awaitSettled() {
+	start := time.Now()
 	c.await("every Cache has its children", func() (problems []string) {
 		c.tendState()
+		if time.Since(start) > chaosCollector {
+			c.deleteOverlooked()
+		}
 		for _, t := range c.tenants {
 			problems = append(problems, c.unsettled(t)...)
 		}
@@ -153,6 +158,20 @@ func (c *chaos) awaitSettled() {
 		}
 		return problems
 	})
+}
+
+// deleteOverlooked does what docs/children.md tells a user to do. If a Cache is deleted and created again while the
+// garbage collector's watch is down, the collector sees one update, and never deletes the first Cache's children.
+func (c *chaos) deleteOverlooked() {
+	for _, t := range c.tenants {
+		for _, child := range c.childrenOf(t) {
+			ref := metav1.GetControllerOf(child)
+			isDead := ref != nil && (t.cache == nil || ref.UID != t.cache.UID)
+			if isDead && child.GetDeletionTimestamp() == nil && c.delete(child, metav1.DeletePropagationBackground) {
+				c.note("delete a child that the garbage collector overlooked", chaosKeyOf(child))
+			}
+		}
+	}
 }
 
 func (c *chaos) unsettled(t *tenant) (problems []string) {
