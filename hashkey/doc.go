@@ -13,7 +13,7 @@
 // # Reconciling
 //
 //  1. [Gather] reads what exists.
-//  2. [NewPlan] sorts it into what to create, keep, delete and report.
+//  2. [NewPlan] sorts it into what to create, keep, delete, leave and report.
 //  3. [Marker.Stamp] marks each child that you create or keep.
 //
 // The children module does all three for controller-runtime.

@@ -122,17 +122,25 @@ func ExampleNewPlan() {
 	child.UID, child.ResourceVersion = "1b4e", "7" // as the server would
 	copied := child.DeepCopy()
 	copied.Name = "my-copy"
+	shared := &metav1.ObjectMeta{Namespace: "team-a", Name: "shared"}
+	_, _ = marker.Stamp(shared, owner)
+	_, _ = hashkey.MustNewMarker("other.example/owner").Stamp(shared, names.MustParseID("Secret/shop/keys"))
 
-	plan := hashkey.NewPlan(marker, owner, nil, []*metav1.ObjectMeta{child, copied})
+	plan := hashkey.NewPlan(marker, owner, nil, []*metav1.ObjectMeta{child, copied, shared})
 	for _, obj := range plan.Delete {
 		// With controller-runtime: c.Delete(ctx, obj, client.Preconditions(p)).
 		p := hashkey.Preconditions(obj)
 		fmt.Println("delete", obj.Name, "if it is still", *p.UID, *p.ResourceVersion)
 	}
+	for _, obj := range plan.Leave {
+		_, _ = marker.Unstamp(obj, owner) // and update it
+		fmt.Println("leave", obj.Name, "to", hashkey.Stamps(obj)[0].Owner)
+	}
 	fmt.Println("report", plan.Suspect[0].Name, "- children left:", plan.Remaining)
 	// Output:
 	// delete config if it is still 1b4e 7
-	// report my-copy - children left: 1
+	// leave shared to Secret/shop/keys
+	// report my-copy - children left: 2
 }
 
 func ExampleWithLegacy() {

@@ -19,9 +19,17 @@ type Plan[T metav1.Object] struct {
 	Create []types.NamespacedName
 	// Keep holds the wanted children. Stamp and update them.
 	Keep []T
-	// Delete holds the unwanted objects that are proven to be children. Delete
-	// them with [Preconditions].
+	// Delete holds the unwanted objects that are proven to be children, and that
+	// nobody else has. Delete them with [Preconditions].
 	Delete []T
+	// Leave holds the unwanted children that must stay. Remove only the owner's
+	// marks from them, with [Marker.Unstamp], and its ownerRef if they have one.
+	//
+	// A child must stay if it has an ownerRef to another object, or the record of
+	// children.Retain, or another Marker's stamp. That stamp may name the same
+	// owner, or be unreadable. A stamp that was copied from another object does
+	// not count.
+	Leave []T
 	// Terminating holds the children that are being deleted, wanted or not. Wait for them to go.
 	Terminating []T
 	// Suspect holds the unwanted objects that have the owner's marks, or can't be
@@ -45,10 +53,7 @@ type Plan[T metav1.Object] struct {
 // children, so NewPlan would plan to create a child at a name that is taken.
 //
 // NewPlan tells objects apart by namespace and name alone, so make one plan for
-// each kind. It reads only this Marker's marks, so Delete can hold a child that
-// another controller or another Marker's owner also uses. If that can happen,
-// look at the child's ownerRefs and [Stamps] before you delete it, or use the
-// children module, which does.
+// each kind.
 //
 // With a bad Marker or owner, the plan creates and deletes nothing: each wanted
 // name is a conflict, and each other object is Suspect.
@@ -57,7 +62,7 @@ func NewPlan[T metav1.Object](m *Marker, owner names.ID, want []types.Namespaced
 	wanted, existing := sets.New(want...), byName(have)
 	for _, name := range sortedNames(want, existing) {
 		if obj, ok := existing[name]; ok {
-			p.place(obj, m.examine(obj, owner), owner, wanted.Has(name))
+			p.place(m, obj, owner, wanted.Has(name))
 		} else if err := cmp.Or(m.usable(owner), checkWanted(name, owner)); err != nil {
 			p.Conflicts = append(p.Conflicts, &ConflictError{Object: name, Claimant: owner, cause: err})
 		} else {
@@ -68,7 +73,8 @@ func NewPlan[T metav1.Object](m *Marker, owner names.ID, want []types.Namespaced
 }
 
 // place puts an existing object in its list, if it belongs in one.
-func (p *Plan[T]) place(obj T, f finding, owner names.ID, wanted bool) {
+func (p *Plan[T]) place(m *Marker, obj T, owner names.ID, wanted bool) {
+	f := m.examine(obj, owner)
 	if f.mayBeChild() {
 		p.Remaining++
 	}
@@ -79,6 +85,8 @@ func (p *Plan[T]) place(obj T, f finding, owner names.ID, wanted bool) {
 		p.Terminating = append(p.Terminating, obj)
 	case wanted:
 		p.Keep = append(p.Keep, obj)
+	case f.proven && (hasOtherRef(obj, owner) || m.hasOtherStamp(obj) || m.isRetained(f.annotations)):
+		p.Leave = append(p.Leave, obj)
 	case f.proven:
 		p.Delete = append(p.Delete, obj)
 	case f.claimsUs || f.verdict == Unknown:

@@ -48,7 +48,7 @@ func main() {
 	copied := child.DeepCopy()
 	copied.Name = "my-copy"
 	plan := hashkey.NewPlan(marker, id, nil, []*metav1.ObjectMeta{child, copied})
-	fmt.Println("hashkey:    delete", plan.Delete[0].Name, "- leave", plan.Suspect[0].Name, "as", marker.Check(copied, id))
+	fmt.Println("hashkey:    delete", plan.Delete[0].Name, "- report", plan.Suspect[0].Name, "as", marker.Check(copied, id))
 
 	// ownership: a pod belongs to the Deployment if its ownerRefs lead there, whatever its labels say.
 	cluster := ownershiptest.New()

@@ -56,7 +56,7 @@ func (c *configController) sync(ctx context.Context, owner *appsv1.Deployment, w
 		lostRef := func(child *corev1.ConfigMap) bool {
 			return child.Namespace == owner.Namespace && metav1.GetControllerOf(child) == nil
 		}
-		orphaning := slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents) || slices.ContainsFunc(plan.Delete, lostRef)
+		orphaning := slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents) || slices.ContainsFunc(slices.Concat(plan.Delete, plan.Leave), lostRef)
 		if orphaning || plan.Remaining == 0 {
 			return c.patch(ctx, owner, c.finalizer.RemovePatch)
 		}
@@ -77,7 +77,11 @@ func (c *configController) sync(ctx context.Context, owner *appsv1.Deployment, w
 		return err // and prune nothing, since the child that failed may be a replacement
 	}
 	for _, child := range plan.Delete {
-		err = errors.Join(err, c.prune(ctx, owner, id, child))
+		preconditions := hashkey.Preconditions(child)
+		err = errors.Join(err, c.client.CoreV1().ConfigMaps(child.Namespace).Delete(ctx, child.Name, metav1.DeleteOptions{Preconditions: &preconditions}))
+	}
+	for _, child := range plan.Leave {
+		err = errors.Join(err, c.leave(ctx, owner, id, child.DeepCopy()))
 	}
 	return err
 }
@@ -104,20 +108,14 @@ func (c *configController) write(ctx context.Context, owner *appsv1.Deployment, 
 	return err
 }
 
-func (c *configController) prune(ctx context.Context, owner *appsv1.Deployment, id names.ID, child *corev1.ConfigMap) error {
-	configMaps := c.client.CoreV1().ConfigMaps(child.Namespace)
-	taken := metav1.GetControllerOf(child) != nil && !ownership.ControlledBy(child, owner)
-	if !taken && len(hashkey.Stamps(child)) == 1 {
-		preconditions := hashkey.Preconditions(child)
-		return configMaps.Delete(ctx, child.Name, metav1.DeleteOptions{Preconditions: &preconditions})
-	}
-	// Leave the child to its other owner.
+// leave gives a child up to its other owners.
+func (c *configController) leave(ctx context.Context, owner *appsv1.Deployment, id names.ID, child *corev1.ConfigMap) error {
 	_, stampErr := c.marker.Unstamp(child, id)
 	_, refErr := ownership.RemoveOwner(child, owner)
 	if err := errors.Join(stampErr, refErr); err != nil {
 		return err
 	}
-	_, err := configMaps.Update(ctx, child, metav1.UpdateOptions{})
+	_, err := c.client.CoreV1().ConfigMaps(child.Namespace).Update(ctx, child, metav1.UpdateOptions{})
 	return err
 }
 
