@@ -13,11 +13,10 @@ import (
 
 // These errors say why an owner could not be verified. Test for them with
 // [errors.Is]. The client's own error stays wrapped too, so checks such as
-// apierrors.IsForbidden work.
+// apierrors.IsForbidden work. Only ErrMissing can satisfy apierrors.IsNotFound.
 var (
 	// ErrMissing means that the owner does not exist or, if it was read from a
-	// cache, that the cache has not seen it yet; see [Fallback]. Prefer it to
-	// apierrors.IsNotFound, which is also true for a kind that is not served.
+	// cache, that the cache has not seen it yet; see [Fallback].
 	ErrMissing = errors.New("the owner does not exist")
 	// ErrReplaced means that the owner was deleted and created again: its name
 	// is the same, but its UID is not. [SetController] and [AddOwner] return it

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kinship/kinship/internal/objmeta"
 )
@@ -89,21 +90,31 @@ func hasUID(obj metav1.Object, ref *Ref) bool { return ref.UID == "" || ref.UID 
 
 // classify adds ErrMissing or ErrUnknownKind to a client's error.
 func classify(err error) error {
+	notFound := apierrors.IsNotFound(err)
 	switch {
-	case errors.Is(err, ErrMissing), errors.Is(err, ErrUnknownKind):
+	case errors.Is(err, ErrMissing), errors.Is(err, ErrUnknownKind) && !notFound:
 		return err
+	case notFound && namesAnObject(err) && !errors.Is(err, ErrUnknownKind):
+		return fmt.Errorf("%w: %w", ErrMissing, err)
+	case notFound:
+		// Keep only the text, or client.IgnoreNotFound would take the owner for gone.
+		return fmt.Errorf("%w: %s", ErrUnknownKind, err.Error())
 	case meta.IsNoMatchError(err):
 		return fmt.Errorf("%w: %w", ErrUnknownKind, err)
-	case !apierrors.IsNotFound(err):
-		return err
 	}
-	// The server also answers 404 for a path that it does not serve. That answer
-	// names no object, though a client may add a name and mark it as unexpected.
+	return err
+}
+
+// namesAnObject tells a 404 for an object from one for a path that the server does
+// not serve. That one has no name, unless a client added it and marked it as unexpected.
+func namesAnObject(notFound error) bool {
+	return detailsOf(notFound).Name != "" && !apierrors.IsUnexpectedServerError(notFound)
+}
+
+func detailsOf(err error) metav1.StatusDetails {
 	var status apierrors.APIStatus
-	if errors.As(err, &status) && !apierrors.IsUnexpectedServerError(err) {
-		if details := status.Status().Details; details != nil && details.Name != "" {
-			return fmt.Errorf("%w: %w", ErrMissing, err)
-		}
+	if !errors.As(err, &status) {
+		return metav1.StatusDetails{}
 	}
-	return fmt.Errorf("%w: %w", ErrUnknownKind, err)
+	return ptr.Deref(status.Status().Details, metav1.StatusDetails{})
 }

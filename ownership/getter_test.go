@@ -56,8 +56,11 @@ func TestOnlyRealAbsenceIsErrMissing(t *testing.T) {
 		} {
 			t.Run(name+"/"+via, func(t *testing.T) {
 				_, err := ownership.NewResolver(g).Chain(t.Context(), pod)
-				require.ErrorIs(t, err, c.cause)
-				assert.Equal(t, apierrors.ReasonForError(c.cause), apierrors.ReasonForError(err))
+				require.ErrorContains(t, err, c.cause.Error())
+				assert.Equal(t, errors.Is(c.want, ownership.ErrMissing), apierrors.IsNotFound(err))
+				if !apierrors.IsNotFound(c.cause) {
+					assert.ErrorIs(t, err, c.cause)
+				}
 				for _, sentinel := range []error{ownership.ErrMissing, ownership.ErrUnknownKind} {
 					assert.Equal(t, errors.Is(c.want, sentinel), errors.Is(err, sentinel), err)
 				}
@@ -189,5 +192,23 @@ func TestABadGetterIsAnError(t *testing.T) {
 	} {
 		_, err := g.Get(t.Context(), refTo(deployment, "v1"))
 		assert.ErrorIs(t, err, ownership.ErrInvalid, name)
+	}
+}
+
+func TestAnUnknownKindIsNeverNotFound(t *testing.T) {
+	path := apierrors.NewNotFound(schema.GroupResource{}, "")
+	for name, cause := range map[string]error{
+		"404 for a path":          path,
+		"404 during discovery":    errors.Join(&meta.NoKindMatchError{}, path),
+		"a getter's own sentinel": errors.Join(ownership.ErrUnknownKind, path),
+	} {
+		g := failing(cause)
+		_, walked := ownership.NewResolver(g).Chain(t.Context(), ownershiptest.New().Pod("shop", "p", deployment))
+		_, named := ownership.NewResolver(g).ChainFrom(t.Context(), refTo(deployment, "v1"))
+		for _, err := range []error{walked, named, ownership.Confirm(t.Context(), g, owner, kind)} {
+			assert.ErrorIs(t, err, ownership.ErrUnknownKind, name)
+			assert.ErrorContains(t, err, cause.Error(), name)
+			assert.False(t, apierrors.IsNotFound(err), name)
+		}
 	}
 }
