@@ -2,9 +2,11 @@ package ownership
 
 import (
 	"context"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kinship/kinship/internal/objmeta"
@@ -75,7 +77,8 @@ func locate(ref *Ref, mapper meta.RESTMapper) error {
 }
 
 // FromLister returns a Getter that reads one kind from a client-go lister, typed
-// or generic. Wrap it in [ByKind], or it reports owners of other kinds as missing.
+// or generic. For an owner of another kind it returns [ErrUnknownKind]. To read
+// several kinds, combine their getters with [ByKind].
 //
 //	ownership.FromLister(replicaSetLister.ReplicaSets)
 //	ownership.FromLister(genericLister.ByNamespace)
@@ -88,7 +91,7 @@ func FromLister[T any, L interface{ Get(string) (T, error) }](inNamespace func(s
 	if inNamespace == nil {
 		return GetterFunc(nil)
 	}
-	return GetterFunc(func(_ context.Context, ref Ref) (metav1.Object, error) {
+	byName := func(_ context.Context, ref Ref) (metav1.Object, error) {
 		lister := inNamespace(ref.Namespace)
 		if objmeta.IsNil(lister) {
 			return nil, invalid("the lister is nil")
@@ -98,14 +101,19 @@ func FromLister[T any, L interface{ Get(string) (T, error) }](inNamespace func(s
 			return nil, classify(err)
 		}
 		return asObject(item)
-	})
+	}
+	return oneKind{byName, namesKind}
 }
 
 // FromStore returns a Getter that reads one kind, namespaced or cluster-scoped,
-// from a client-go informer's store. Wrap it in [ByKind], or it reports owners of
-// other kinds as missing.
+// from a client-go informer's store. For an owner of another kind it returns
+// [ErrUnknownKind]. To read several kinds, combine their getters with [ByKind].
 //
 //	ownership.FromStore(informer.GetStore())
+//
+// The Getter learns its kind from the store's objects, if they have a TypeMeta or
+// a type of k8s.io/api. Until it knows its kind, it returns ErrUnknownKind for an
+// owner that is gone, too. Inside ByKind it always knows.
 //
 // A store does not know its kind's scope. So if a cluster-scoped object has an
 // invalid ref to a namespaced owner, the error is [ErrMissing], not [ErrScope].
@@ -117,7 +125,7 @@ func FromStore(s interface {
 	if objmeta.IsNil(s) {
 		return GetterFunc(nil)
 	}
-	return GetterFunc(func(_ context.Context, ref Ref) (metav1.Object, error) {
+	byName := func(_ context.Context, ref Ref) (metav1.Object, error) {
 		item, exists, err := s.GetByKey(ref.Namespace + "/" + ref.Name)
 		if err == nil && !exists {
 			item, exists, err = s.GetByKey(ref.Name)
@@ -129,7 +137,22 @@ func FromStore(s interface {
 			return nil, ErrMissing
 		}
 		return asObject(item)
-	})
+	}
+	lister, _ := s.(interface{ List() []any })
+	var sample atomic.Pointer[metav1.Object] // kept, since a list copies the whole store
+	return oneKind{byName, func(kind schema.GroupVersionKind, _ error) (same bool) {
+		if sample.Load() == nil && lister != nil {
+			if items := lister.List(); len(items) > 0 {
+				if obj, err := asObject(items[0]); err == nil {
+					sample.Store(&obj)
+				}
+			}
+		}
+		if obj := sample.Load(); obj != nil {
+			same, _ = isOfKind(*obj, kind)
+		}
+		return same
+	}}
 }
 
 func asObject(item any) (metav1.Object, error) {

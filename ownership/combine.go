@@ -15,6 +15,9 @@ import (
 func ByKind(getters map[schema.GroupKind]Getter) Getter {
 	b := byKind{}
 	for kind, g := range getters {
+		if one, ok := g.(oneKind); ok {
+			g = one.byName
+		}
 		b[kind] = nonNil(g)
 	}
 	return b

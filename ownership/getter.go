@@ -20,8 +20,8 @@ import (
 // Details.Name set becomes [ErrMissing]. Any other NotFound error, and a
 // RESTMapper's NoMatch error, become [ErrUnknownKind].
 //
-// A Getter that reads only one kind reports an owner of any other kind as
-// missing or replaced. Wrap it in [ByKind], even if it is the only one.
+// A Getter must return ErrUnknownKind for a kind that it does not read. [ByKind]
+// does that for a function that looks only at the name.
 type Getter interface {
 	Get(ctx context.Context, ref Ref) (metav1.Object, error)
 }

@@ -3,6 +3,8 @@ package ownership_test
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -110,9 +112,12 @@ func (s store) GetByKey(key string) (any, bool, error) {
 	return item, ok, err
 }
 
+func (s store) List() []any { return slices.Collect(maps.Values(s)) }
+
 func TestFromStoreFindsOwnersOfEitherScope(t *testing.T) {
 	local, global := &metav1.ObjectMeta{Name: "web"}, &metav1.ObjectMeta{Name: "all"}
-	g := ownership.FromStore(store{"shop/web": local, "all": global, "shop/store": context.Canceled})
+	s := ownership.FromStore(store{"shop/web": local, "all": global, "shop/store": context.Canceled})
+	g := ownership.ByKind(map[schema.GroupKind]ownership.Getter{deployment.GroupKind(): s, fleet.GroupKind(): s, app.GroupKind(): s})
 	for id, want := range map[names.ID]metav1.Object{deployment: local, in("shop", fleet): global, fleet: global} {
 		got, err := g.Get(t.Context(), refTo(id, "v1"))
 		require.NoError(t, err)

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -205,9 +206,57 @@ func TestA404ForAPathIsNeverMissing(t *testing.T) {
 			},
 		} {
 			_, err := f.walk(t.Context(), g, asItIs)
-			assert.True(t, apierrors.IsNotFound(err), "%v: %v", resource, err)
+			assert.False(t, apierrors.IsNotFound(err), "%v: %v", resource, err)
 			assert.ErrorIs(t, err, ownership.ErrUnknownKind, resource)
 			assert.NotErrorIs(t, err, ownership.ErrMissing, resource)
 		}
+	}
+}
+
+func TestACacheOfOneKindCannotTellAboutAnother(t *testing.T) {
+	f, ctx := newFamily(t), t.Context()
+	typed := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(config), 0)
+	generic := dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0)
+	partial := metadatainformer.NewSharedInformerFactory(metadata.NewForConfigOrDie(config), 0)
+	resource := configMap.GroupVersion().WithResource("configmaps")
+	a, b, c := typed.Core().V1().ConfigMaps(), generic.ForResource(resource), partial.ForResource(resource)
+	synced := []toolscache.InformerSynced{a.Informer().HasSynced, b.Informer().HasSynced, c.Informer().HasSynced}
+	typed.Start(ctx.Done())
+	generic.Start(ctx.Done())
+	partial.Start(ctx.Done())
+	require.True(t, toolscache.WaitForCacheSync(ctx.Done(), synced...))
+
+	for name, c := range map[string]struct {
+		getter ownership.Getter
+		absent error // for a ConfigMap
+	}{
+		"typed lister":    {ownership.FromLister(a.Lister().ConfigMaps), ownership.ErrMissing},
+		"typed store":     {ownership.FromStore(a.Informer().GetStore()), ownership.ErrMissing},
+		"dynamic lister":  {ownership.FromLister(b.Lister().ByNamespace), ownership.ErrMissing},
+		"dynamic store":   {ownership.FromStore(b.Informer().GetStore()), ownership.ErrMissing},
+		"metadata lister": {ownership.FromLister(c.Lister().ByNamespace), ownership.ErrMissing},
+		"metadata store":  {ownership.FromStore(c.Informer().GetStore()), ownership.ErrUnknownKind},
+	} {
+		t.Run(name, func(t *testing.T) {
+			controlplane.Eventually(t, func(collect *assert.CollectT) {
+				ids, _ := f.walk(ctx, c.getter, asItIs)
+				assert.Len(collect, ids, 1)
+			})
+			for about, edit := range map[string]func(*metav1.OwnerReference){
+				"the Widget above":           asItIs,
+				"a Secret of the same name":  func(r *metav1.OwnerReference) { r.Kind, r.UID = "Secret", "other" },
+				"a ConfigMap of other group": func(r *metav1.OwnerReference) { r.APIVersion, r.Name = "example.com/v1", "absent" },
+			} {
+				_, err := f.walk(ctx, c.getter, edit)
+				assert.ErrorIs(t, err, ownership.ErrUnknownKind, about)
+				assert.NotErrorIs(t, err, ownership.ErrMissing, about)
+				assert.False(t, apierrors.IsNotFound(err), about)
+			}
+			absent := func(r *metav1.OwnerReference) { r.Name = "absent" }
+			_, err := f.walk(ctx, c.getter, absent)
+			assert.ErrorIs(t, err, c.absent)
+			_, err = f.walk(ctx, ownership.ByKind(map[schema.GroupKind]ownership.Getter{configMap.GroupKind(): c.getter}), absent)
+			assert.ErrorIs(t, err, ownership.ErrMissing)
+		})
 	}
 }
