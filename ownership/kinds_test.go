@@ -106,3 +106,15 @@ func TestAnOwnerHiddenByItsSpellingIsNotAPlainNo(t *testing.T) {
 	_, err := r.Matches(t.Context(), pod, app)
 	assert.ErrorIs(t, err, ownership.ErrHidden)
 }
+
+func TestAChainStopsBeforeAKindThatARefSpellsInLowerCase(t *testing.T) {
+	cluster := ownershiptest.New()
+	pod := cluster.Pod("shop", "p", app, fleet)
+	pod.OwnerReferences[0].Kind = "app"
+	r := ownership.NewResolver(cluster, ownership.StopBefore(func(kind schema.GroupKind) bool { return kind == app.GroupKind() }))
+	chain, err := r.Chain(t.Context(), pod)
+	require.NoError(t, err)
+	assert.Empty(t, chain)
+	_, err = r.ChainFrom(t.Context(), refTo(spelled("app", app), "v1"))
+	assert.ErrorIs(t, err, ownership.ErrHidden)
+}

@@ -51,7 +51,8 @@ func (followSoleOwner) option() {}
 // a target further up.
 //
 // A ref may spell its kind all in lower case. Except for a built-in workload,
-// stop then gets that spelling.
+// stop then gets that spelling. If it returns false, the owner is read, and stop
+// is asked again with the kind in the owner's TypeMeta.
 func StopBefore(stop func(schema.GroupKind) bool) Option { return stopBefore(stop) }
 
 // FollowSoleOwner continues a chain through an object that has no controller but
@@ -146,6 +147,9 @@ func (r *Resolver) ChainFrom(ctx context.Context, ref Ref) ([]Owner, error) {
 		return nil, fmt.Errorf("ownership: %s: %w", ref.id(), err)
 	}
 	ref.learnFrom(obj)
+	if err := r.checkTarget(ref.id()); err != nil { // under its kind's declared spelling
+		return nil, err
+	}
 	owners, err := r.Chain(ctx, obj)
 	return append([]Owner{{ID: ref.id(), Object: obj}}, owners...), err
 }

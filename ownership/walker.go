@@ -24,7 +24,7 @@ type walker struct {
 
 	obj    metav1.Object // the owner reached, or start
 	ref    Ref           // the ref to obj, with obj's own namespace
-	hidden bool          // the walk ended at ref without reading it, so ref has its dependent's namespace
+	hidden bool          // the walk stopped before ref, which may still have its dependent's namespace
 	err    error
 
 	depth int
@@ -70,11 +70,13 @@ func (w *walker) next() bool {
 	if w.hidden = w.stops(w.ref.Kind.GroupKind()); w.hidden {
 		return false
 	}
+	spelled := w.ref.Kind.Kind
 	if err := w.follow(up); err != nil {
 		w.err = fmt.Errorf("ownership: owner %s of %s: %w", w.ref.id(), objmeta.Describe(w.obj), err)
 		return false
 	}
-	return true
+	w.hidden = w.ref.Kind.Kind != spelled && w.stops(w.ref.Kind.GroupKind())
+	return !w.hidden
 }
 
 // refToFollow returns nil at the top of the chain.
