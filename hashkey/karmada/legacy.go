@@ -12,8 +12,8 @@ import (
 // Works. It does not find the Works of v1.10 and later: see [ResourceBindingByID].
 //
 // The scheme verifies a Work by the annotations that hold the binding's namespace
-// and name. It never verifies a Work for a cluster-scoped owner. Its Mark is set,
-// and its Prune is false.
+// and name. It never verifies a Work for a cluster-scoped owner, or for one whose
+// kind is not a binding's. Its Mark is set, and its Prune is false.
 func (r Release) ResourceBinding() hashkey.Legacy {
 	return resourceBinding.scheme("key", r.referenceKeyOf)
 }
@@ -65,9 +65,11 @@ const (
 
 func (k bindingKind) key(name string) string { return string(k) + name }
 
-// fits reports whether owner has this kind's scope. Karmada records no kind or group.
+// fits reports whether owner is a binding of this kind's scope. Karmada records no
+// kind, so any other owner with a binding's name would pass for it.
 func (k bindingKind) fits(owner names.ID) bool {
-	return owner.Name != "" && (owner.Namespace != "") == (k == resourceBinding)
+	isBinding := owner.Kind == "ResourceBinding" || owner.Kind == "ClusterResourceBinding"
+	return isBinding && owner.Name != "" && (owner.Namespace != "") == (k == resourceBinding)
 }
 
 func (k bindingKind) byID(get func(names.ID) (metav1.Object, error)) hashkey.Legacy {

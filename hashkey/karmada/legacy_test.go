@@ -217,3 +217,11 @@ func TestASchemeVerifiesWhatItMarkedAndNoSimilarOwner(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOwnerOfAnotherKindGetsNoneOfABindingsWorks(t *testing.T) {
+	for scope, owner := range bothKinds {
+		w := works{"w": karmadaWork("w", owner, "permanent-id", idOf(owner))}
+		owner.Kind = "PropagationPolicy"
+		assert.Zero(t, w.plan(t, everyScheme(nil, true), owner), scope)
+	}
+}

@@ -57,8 +57,14 @@ var functions = map[string]any{
 	"karmada.ClusterResourceBindingByID": karmada.ClusterResourceBindingByID,
 	"karmada.ResourceBindingByID":        karmada.ResourceBindingByID,
 	// The functions of a scheme can be called directly too.
-	"karmada scheme's Mark":   karmada.V1_5_0.ResourceBinding().Mark,
-	"karmada scheme's Verify": karmada.V1_5_0.ResourceBinding().Verify,
+	"karmada scheme's Mark": func(obj metav1.Object, owner names.ID) {
+		owner.Kind = "ResourceBinding"
+		karmada.V1_5_0.ResourceBinding().Mark(obj, owner)
+	},
+	"karmada scheme's Verify": func(obj metav1.Object, owner names.ID) bool {
+		owner.Kind = "ResourceBinding"
+		return karmada.V1_5_0.ResourceBinding().Verify(obj, owner)
+	},
 
 	"labels.Adopt":          kinlabels.Adopt,
 	"labels.Allow":          kinlabels.Allow,
