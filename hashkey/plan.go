@@ -52,18 +52,23 @@ type Plan[T metav1.Object] struct {
 // Get have from [Gather], not from [Find]. Find omits objects that are not
 // children, so NewPlan would plan to create a child at a name that is taken.
 //
-// NewPlan tells objects apart by namespace and name alone, so make one plan for
-// each kind.
-//
-// With a bad Marker or owner, the plan creates and deletes nothing: each wanted
-// name is a conflict, and each other object is Suspect.
+// A plan is for one kind, because want has only namespaces and names. If have
+// shows several kinds, or its objects and the wanted names are not all namespaced
+// or all cluster-scoped, the plan creates and deletes nothing: each wanted name is
+// a conflict, and each other object is Suspect. The same holds with a bad Marker
+// or owner.
 func NewPlan[T metav1.Object](m *Marker, owner names.ID, want []types.NamespacedName, have []T) Plan[T] {
 	var p Plan[T]
+	misuse := cmp.Or(m.usable(owner), checkOneKind(want, have))
 	wanted, existing := sets.New(want...), byName(have)
 	for _, name := range sortedNames(want, existing) {
 		if obj, ok := existing[name]; ok {
-			p.place(m, obj, owner, wanted.Has(name))
-		} else if err := cmp.Or(m.usable(owner), checkWanted(name, owner)); err != nil {
+			f := finding{err: misuse}
+			if misuse == nil {
+				f = m.examine(obj, owner)
+			}
+			p.place(m, obj, f, owner, wanted.Has(name))
+		} else if err := cmp.Or(misuse, checkWanted(name, owner)); err != nil {
 			p.Conflicts = append(p.Conflicts, &ConflictError{Object: name, Claimant: owner, cause: err})
 		} else {
 			p.Create = append(p.Create, name)
@@ -72,9 +77,40 @@ func NewPlan[T metav1.Object](m *Marker, owner names.ID, want []types.Namespaced
 	return p
 }
 
+// checkOneKind catches the mistakes by which a wanted child would look unwanted.
+func checkOneKind[T metav1.Object](want []types.NamespacedName, have []T) error {
+	var kind string
+	var namespaced, clusterScoped bool
+	note := func(namespace string) {
+		namespaced, clusterScoped = namespaced || namespace != "", clusterScoped || namespace == ""
+	}
+	for _, obj := range have {
+		if objmeta.CheckName(obj) != nil {
+			continue
+		}
+		next := cmp.Or(objmeta.Kind(obj), kind)
+		if kind != "" && next != kind {
+			return invalid("a plan is for one kind, but has a %s and a %s", min(kind, next), max(kind, next))
+		}
+		kind = next
+		note(obj.GetNamespace())
+	}
+	if !namespaced && !clusterScoped {
+		return nil // there is nothing to delete
+	}
+	for _, name := range want {
+		if name.Name != "" {
+			note(name.Namespace)
+		}
+	}
+	if namespaced && clusterScoped {
+		return invalid("a plan is for one kind, but has names with and without a namespace")
+	}
+	return nil
+}
+
 // place puts an existing object in its list, if it belongs in one.
-func (p *Plan[T]) place(m *Marker, obj T, owner names.ID, wanted bool) {
-	f := m.examine(obj, owner)
+func (p *Plan[T]) place(m *Marker, obj T, f finding, owner names.ID, wanted bool) {
 	if f.mayBeChild() {
 		p.Remaining++
 	}

@@ -167,6 +167,38 @@ func TestABadPlanCreatesAndDeletesNothing(t *testing.T) {
 	assert.NoError(t, none.Unwrap())
 }
 
+func TestAPlanOfSeveralKindsCreatesAndDeletesNothing(t *testing.T) {
+	type (
+		ConfigMap struct{ metav1.PartialObjectMetadata }
+		Secret    struct{ metav1.PartialObjectMetadata }
+	)
+	stamped := func(obj metav1.Object, namespace, name string) metav1.Object {
+		obj.SetNamespace(namespace)
+		obj.SetName(name)
+		_, err := marker.Stamp(obj, us)
+		require.NoError(t, err)
+		return obj
+	}
+	for name, c := range map[string]struct {
+		want []types.NamespacedName
+		have []metav1.Object
+	}{
+		"two kinds":                        {inNamespace("a"), []metav1.Object{stamped(&ConfigMap{}, "ns", "a"), nil, stamped(&Secret{}, "ns", "b")}},
+		"wanted with a needless namespace": {inNamespace("a"), []metav1.Object{stamped(&metav1.ObjectMeta{}, "", "a")}},
+		"wanted without its namespace":     {[]types.NamespacedName{{Name: "a"}}, []metav1.Object{stamped(&ConfigMap{}, "ns", "a")}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := hashkey.NewPlan(marker, us, c.want, c.have)
+			assert.Empty(t, p.Create)
+			assert.Empty(t, slices.Concat(p.Keep, p.Delete, p.Leave))
+			assert.Len(t, p.Suspect, 1)
+			assert.NotZero(t, p.Remaining)
+			require.Len(t, p.Conflicts, 1)
+			assert.ErrorIs(t, p.Conflicts[0], hashkey.ErrInvalid)
+		})
+	}
+}
+
 func TestAFailedReadIsNeverAnEmptyAnswer(t *testing.T) {
 	boom, s := errors.New("boom"), store{}
 	gather := func(name string, list func(context.Context, labels.Selector) ([]object, error), get func(context.Context, types.NamespacedName) (object, error)) error {
