@@ -9,8 +9,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
@@ -52,15 +54,14 @@ func (c *configController) sync(ctx context.Context, owner *appsv1.Deployment, w
 	}
 	plan := hashkey.NewPlan(c.marker, id, wantNames, have)
 	if phase == finalizers.Cleanup {
-		// An orphaning delete shows by its finalizer, and later by a child that has lost its ref.
-		lostRef := func(child *corev1.ConfigMap) bool {
-			return child.Namespace == owner.Namespace && metav1.GetControllerOf(child) == nil
+		orphaning, err := c.isOrphaning(ctx, owner, slices.Concat(plan.Delete, plan.Leave))
+		if err != nil {
+			return err
 		}
-		orphaning := slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents) || slices.ContainsFunc(slices.Concat(plan.Delete, plan.Leave), lostRef)
 		if orphaning || plan.Remaining == 0 {
-			return c.patch(ctx, owner, c.finalizer.RemovePatch)
+			return c.release(ctx, owner)
 		}
-	} else if err := c.patch(ctx, owner, c.finalizer.AddPatch); err != nil {
+	} else if err := c.hold(ctx, owner); err != nil {
 		return err
 	}
 
@@ -82,6 +83,57 @@ func (c *configController) sync(ctx context.Context, owner *appsv1.Deployment, w
 	}
 	for _, child := range plan.Leave {
 		err = errors.Join(err, c.leave(ctx, owner, id, child.DeepCopy()))
+	}
+	return err
+}
+
+// witnessName names an empty ControllerRevision with a ref to owner. An orphaning
+// delete removes that ref, and so leaves a sign even if no child has one.
+func witnessName(owner *appsv1.Deployment) string { return "config-witness-" + string(owner.UID) }
+
+// hold gives owner its witness, and then its finalizer.
+func (c *configController) hold(ctx context.Context, owner *appsv1.Deployment) error {
+	revisions := c.client.AppsV1().ControllerRevisions(owner.Namespace)
+	_, err := revisions.Get(ctx, witnessName(owner), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		witness := &appsv1.ControllerRevision{
+			ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: witnessName(owner)},
+			Data:       runtime.RawExtension{Raw: []byte("{}")},
+		}
+		if _, err = ownership.AddOwner(witness, owner, deploymentKind); err == nil {
+			_, err = revisions.Create(ctx, witness, metav1.CreateOptions{})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.patch(ctx, owner, c.finalizer.AddPatch)
+}
+
+// isOrphaning reports whether a terminating owner's children are to stay.
+func (c *configController) isOrphaning(ctx context.Context, owner *appsv1.Deployment, children []*corev1.ConfigMap) (bool, error) {
+	if slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents) {
+		return true, nil
+	}
+	witness, err := c.client.AppsV1().ControllerRevisions(owner.Namespace).Get(ctx, witnessName(owner), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		// A foreground delete took the witness, or the owner never got one.
+		return slices.ContainsFunc(children, func(child *corev1.ConfigMap) bool {
+			return child.Namespace == owner.Namespace && metav1.GetControllerOf(child) == nil
+		}), nil
+	}
+	return err == nil && len(witness.OwnerReferences) == 0, err
+}
+
+// release removes the finalizer before the witness. If the witness went first and
+// the patch failed, the next pass would miss an orphaning delete.
+func (c *configController) release(ctx context.Context, owner *appsv1.Deployment) error {
+	if err := c.patch(ctx, owner, c.finalizer.RemovePatch); err != nil {
+		return err
+	}
+	err := c.client.AppsV1().ControllerRevisions(owner.Namespace).Delete(ctx, witnessName(owner), metav1.DeleteOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
 	return err
 }

@@ -102,4 +102,42 @@ func TestTheClientGoRecipeLeavesWhatIsSomebodyElses(t *testing.T) {
 	require.NoError(t, admin.Delete(t.Context(), f.owner))
 	f.syncUntilGone(t)
 	controlplane.AssertKept(t, admin, users, f.near, f.far)
+	for _, left := range []*corev1.ConfigMap{f.near, f.far} {
+		assert.Equal(t, hashkey.Unmarked, f.marker.Check(controlplane.Await(t, admin, left), names.IDOf(deploymentKind.GroupKind(), f.owner)))
+	}
+}
+
+func TestTheClientGoRecipeFollowsTheCascadePolicyWhenNoChildHasARef(t *testing.T) {
+	for _, policy := range controlplane.Policies {
+		t.Run(string(policy), func(t *testing.T) {
+			f := newConfigFamily(t)
+			delete(f.want, client.ObjectKeyFromObject(f.near))
+			f.syncUntil(t, func(*assert.CollectT) {})
+			controlplane.AwaitGone(t, admin, f.near)
+
+			// No pass runs until the garbage collector has removed its finalizer.
+			require.NoError(t, admin.Delete(t.Context(), f.owner, client.PropagationPolicy(policy)))
+			controlplane.Await(t, admin, f.owner, func(c *assert.CollectT, now *appsv1.Deployment) { assert.Len(c, now.Finalizers, 1) })
+			f.syncUntilGone(t)
+			if policy == metav1.DeletePropagationOrphan {
+				controlplane.AssertKept(t, admin, f.far)
+			} else {
+				controlplane.AwaitGone(t, admin, f.far)
+			}
+			controlplane.Eventually(t, func(c *assert.CollectT) {
+				var witnesses appsv1.ControllerRevisionList
+				require.NoError(c, admin.List(t.Context(), &witnesses, client.InNamespace(f.owner.Namespace)))
+				assert.Empty(c, witnesses.Items)
+			})
+		})
+	}
+}
+
+func TestTheClientGoRecipeSeesAnOrphaningWithoutAWitnessByAChildsRef(t *testing.T) {
+	f := newConfigFamily(t)
+	require.NoError(t, admin.Delete(t.Context(), &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Namespace: f.owner.Namespace, Name: witnessName(f.owner)}}))
+	require.NoError(t, admin.Delete(t.Context(), f.owner, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+	controlplane.Await(t, admin, f.owner, func(c *assert.CollectT, now *appsv1.Deployment) { assert.Len(c, now.Finalizers, 1) })
+	f.syncUntilGone(t)
+	controlplane.AssertKept(t, admin, f.near, f.far)
 }
