@@ -118,12 +118,14 @@ golangci-lint: $(call installed,$(GOLANGCI_LINT))
 	@scripts/golangci.sh $(GOLANGCI_LINT) $(PUBLISHED)
 	@scripts/golangci.sh $(GOLANGCI_LINT) $(filter-out $(PUBLISHED),$(MODULES))
 
+# The changelog's first section names the last release.
+release = $(firstword $(shell sed -n 's/^.. Upgrading from //p' CHANGELOG.md))
+
 compat:
-	scripts/golden.sh check
-	scripts/api.sh check
+	scripts/golden.sh $(release)
+	scripts/api.sh check $(release)
 
 api:
-	scripts/golden.sh record
 	scripts/api.sh record
 
 tidy:

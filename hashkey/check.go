@@ -42,9 +42,9 @@ func (v Verdict) String() string {
 
 // Check says whether obj is a child of owner.
 //
-// Don't delete an object just because it is [Ours]. An object with only legacy
-// marks, or one that was stamped by its generateName, may be a copy of a child.
-// [NewPlan] says what is safe to delete.
+// Don't delete an object just because it is [Ours]. It may have other owners too.
+// And an object with only legacy marks, or one that was stamped by its
+// generateName, may be a copy of a child. [NewPlan] says what is safe to delete.
 func (m *Marker) Check(obj metav1.Object, owner names.ID) Verdict {
 	return m.examine(obj, owner).verdict
 }

@@ -22,8 +22,7 @@ type StampInfo struct {
 	Verdict Verdict
 }
 
-// Stamps returns the stamps that any Marker has put on obj, sorted by key. Use
-// it to learn whether an object has other owners before you delete it.
+// Stamps returns the stamps that any Marker has put on obj, sorted by key.
 //
 // A label without an annotation of the same key is not a stamp, and neither is
 // a [Legacy] mark. If obj's metadata is malformed, the result is one entry with

@@ -1,50 +1,71 @@
 #!/usr/bin/env bash
-# Usage: api.sh check|record
+# Usage: api.sh check RELEASE | api.sh record
 #
-# Each published module has two records in api/: NAME.export for apidiff, and
-# NAME.txt for people. Both modes fail on an incompatible change. After any other
-# change, "check" fails and "record" writes the records anew.
+# "check" compares each published module with its source at the commit RELEASE, and fails for an
+# incompatible change that CHANGELOG.md does not name. It also fails if a listing in api/ is out of
+# date. "record" writes the listings anew. They are for reviews, and have no say in what is a break.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-mode=${1:?check or record}
+root=$PWD
 dir=$(mktemp -d)
 trap 'rm -r "$dir"' EXIT
-
-GOBIN=$dir go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 go build -o "$dir/apitext" ./internal/checks/apitext
 
-# each FUNCTION calls it in each module's folder, with the module's path and its records' path without the extension.
+# each FUNCTION calls it for each module, with the module's folder and name.
 each() {
-	local api=$PWD/api
-	"$1" "$(go list -m)" "$api/kinship"
-	(cd children && "$1" "$(go list -m)" "$api/children")
-}
-
-refuse_breaks() {
-	[[ -f $2.export ]] || return 0 # check reports a missing record
-	"$dir/apidiff" -m -incompatible "$2.export" "$1" >"$dir/breaks" 2>"$dir/log" || { cat "$dir/log" >&2; exit 1; }
-	if [[ -s $dir/breaks ]]; then
-		echo "These changes to $1 would break its users:" >&2
-		cat "$dir/breaks" >&2
-		exit 1
-	fi
-	echo "$1: no incompatible change"
-}
-
-check() {
-	"$dir/apitext" ./... >"$dir/text"
-	if [[ ! -f $2.export ]] || ! diff -u "$2.txt" "$dir/text"; then
-		echo "The records of $1 are missing or out of date. Run \"make api\"." >&2
-		exit 1
-	fi
+	"$1" . kinship
+	"$1" children children
 }
 
 record() {
-	"$dir/apitext" ./... >"$dir/text"
-	# -trimpath keeps this machine's paths out of the record.
-	GOFLAGS="$(go env GOFLAGS) -trimpath" "$dir/apidiff" -m -w "$2.export" "$1"
-	cp "$dir/text" "$2.txt"
+	(cd "$1" && "$dir/apitext" ./...) >"$dir/text"
+	cp "$dir/text" "api/$2.txt"
 }
 
-each refuse_breaks
-if [[ $mode == record ]]; then each record; else each check; fi
+check_listing() {
+	(cd "$1" && "$dir/apitext" ./...) >"$dir/text"
+	if ! diff -u "api/$2.txt" "$dir/text"; then
+		echo "api/$2.txt is out of date. Run \"make api\"." >&2
+		failed=1
+	fi
+}
+
+# apidiff FOLDER ARGUMENT... runs it on the module in FOLDER. It logs each internal package, so its log is shown only if it fails.
+apidiff() {
+	(cd "$1" && "$dir/apidiff" -m "${@:2}" "$(go list -m)") 2>"$dir/log" || { cat "$dir/log" >&2; exit 1; }
+}
+
+# name_of MODULE LINE turns a line of apidiff's into a name such as hashkey.Marker.Stamp. The line starts with
+# "- ./hashkey.(*Marker).Stamp:", with "- Retain:" in the module's own package, or with "- package PATH:".
+name_of() {
+	sed -E "s/^- //; s/[:,] .*//; s/[(*)]|\[[^]]*\]//g; /\//!s/^/$1./; s/.*\///" <<<"$2"
+}
+
+check_breaks() {
+	apidiff "$dir/release/$1" -w "$dir/export"
+	apidiff "$root/$1" -incompatible "$dir/export" | sort -u >"$dir/breaks"
+	while read -r line; do
+		name=$(name_of "$2" "$line")
+		if grep -qF -e "\`$name\`" -e "\`$name(" "$dir/named"; then
+			echo "CHANGELOG.md names this break: ${line#- }"
+		else
+			echo "CHANGELOG.md needs a line that starts with \"- **Break:** \`$name\`\", for: ${line#- }" >&2
+			failed=1
+		fi
+	done <"$dir/breaks"
+}
+
+if [[ ${1:?check or record} == record ]]; then
+	each record
+	exit
+fi
+
+GOBIN=$dir go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+mkdir "$dir/release"
+git archive "${2:?the last release}" | tar -x -C "$dir/release"
+# Only the first section counts: the others are about earlier releases.
+awk '/^## /{section++} section == 1 && /^- \*\*Break:\*\* /' CHANGELOG.md >"$dir/named"
+failed=0
+each check_breaks
+each check_listing
+exit $failed
