@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -202,3 +203,17 @@ func dropEmptyProtocols(part any) {
 
 // mayBeCustom reports whether a CustomResourceDefinition could define kinds in the group.
 func mayBeCustom(group string) bool { return strings.Contains(group, ".") }
+
+// readWhole reads have again, live, because a Go type or a cache's transform may have dropped a value.
+func (wr *writer) readWhole(ctx context.Context, w *wanted, have client.Object) (*unstructured.Unstructured, error) {
+	stored := &unstructured.Unstructured{}
+	stored.SetGroupVersionKind(w.kind.GroupVersionKind)
+	if err := wr.live.Get(ctx, client.ObjectKeyFromObject(have), stored); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("can't read its stored fields: %w", err)
+	}
+	if stored.GetResourceVersion() != have.GetResourceVersion() {
+		return nil, apierrors.NewConflict(schema.GroupResource{Group: w.id.Group, Resource: w.id.Kind}, w.id.Name,
+			errors.New("the child has changed or gone since it was read; reconcile its owner again"))
+	}
+	return stored, nil
+}

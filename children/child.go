@@ -19,8 +19,9 @@ type Child struct {
 // Update returns a child that is written as by controllerutil.CreateOrUpdate.
 // Set obj's name, and its namespace unless the kind is cluster-scoped. If the
 // child exists, Sync overwrites obj with it. Sync then marks obj, calls mutate,
-// and creates or updates the child if anything changed. Afterwards obj holds the
-// child, unless Sync left it Pending or returned an error for it.
+// and creates the child, or sends what has changed as a merge patch, which fails if the
+// child has changed meanwhile. Such a patch has a list whole, if any item of it changed.
+// Afterwards obj holds the child, unless Sync left it Pending or returned an error for it.
 //
 // The mutate function must keep obj's name, and the labels, annotations and
 // ownerRefs that Sync put on it: add labels with kinship's labels.MergeInto or a
@@ -87,17 +88,20 @@ type Option interface{ addTo(*options) }
 
 type options struct {
 	marking
-	createOnly []fieldPath
-	replace    *metav1.DeletionPropagation
-	viewers    []*viewer
-	awaited    bool
-	misuse     error
+	createOnly  []fieldPath
+	replace     *metav1.DeletionPropagation
+	replaceable []fieldPath // an empty one stands for the kind's immutable fields
+	viewers     []*viewer
+	awaited     bool
+	misuse      error
 }
 
-// marking is the options that decide which marks a child gets.
+// marking decides which marks a child gets.
 type marking struct {
 	shared, adopt bool
 	life          life
+	hold          hold
+	noted         bool // it is noted as wanted by this incarnation of the owner
 }
 
 type (

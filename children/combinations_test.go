@@ -61,7 +61,7 @@ func (c combination) child(key fakeserver.Key, version string) (children.Child, 
 	obj, received := objectAt(key), objectAt(key)
 	known := map[string]children.Option{
 		"Shared": children.Shared(), "Adopt": children.Adopt(), "DeleteFirst": children.DeleteFirst(),
-		"Retain(true)": children.Retain(true), "Retain(false)": children.Retain(false),
+		"Retain(true)": children.Retain(), "Retain(false)": children.Retain(),
 		"Await": children.Await(func(*unstructured.Unstructured) bool { return true }), "Into": children.Into(received),
 		"CreateOnly": children.CreateOnly("metadata", "labels", "seed"), "Replace": children.Replace(metav1.DeletePropagationBackground),
 	}

@@ -9,10 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -44,6 +42,14 @@ type fieldPath []string
 
 func (p fieldPath) addTo(o *options) { o.createOnly = append(o.createOnly, p) }
 
+// in returns the path as it is in a config whose stringData has become data.
+func (p fieldPath) in(body *unstructured.Unstructured) fieldPath {
+	if len(p) > 0 && p[0] == "stringData" && isSecret(body) {
+		return append(fieldPath{"data"}, p[1:]...)
+	}
+	return p
+}
+
 // resolveCreateOnly checks w's paths, makes them paths into w.body, and adds them to w.sum.
 func (c *claimant) resolveCreateOnly(w *wanted) error {
 	if w.createOnly == nil {
@@ -54,9 +60,7 @@ func (c *claimant) resolveCreateOnly(w *wanted) error {
 	}
 	w.createOnly = slices.Clone(w.createOnly) // the caller may use the Child again
 	for i, path := range w.createOnly {
-		if len(path) > 0 && path[0] == "stringData" && isSecret(w.body) {
-			w.createOnly[i] = append(fieldPath{"data"}, path[1:]...)
-		}
+		w.createOnly[i] = path.in(w.body)
 		if err := c.checkPath(w, w.createOnly[i]); err != nil {
 			return fmt.Errorf("CreateOnly%q: %w", path, err)
 		}
@@ -89,7 +93,7 @@ var errThroughList = errors.New("the path leads through a list or a single value
 
 func (c *claimant) isUsersMetadata(path fieldPath) bool {
 	if len(path) == 2 && (path[0] == "labels" || path[0] == "annotations") {
-		return !slices.Contains(append(c.recordKeys[retained:], c.marker.Key(), c.share.Key(), c.appliedKey), path[1])
+		return !slices.Contains(append(c.recordKeys[retained:], c.marker.Key(), c.share.Key(), c.appliedKey, c.wantedByKey), path[1])
 	}
 	return slices.Equal(path, fieldPath{"finalizers"})
 }
@@ -109,19 +113,13 @@ func blank(obj map[string]any, paths ...fieldPath) map[string]any {
 }
 
 // keepCreateOnly gives body the stored values of w's CreateOnly fields, and returns the stored child.
-// It reads that live, because a Go type or a cache's transform may have dropped a value.
 func (wr *writer) keepCreateOnly(ctx context.Context, w *wanted, have client.Object, body *unstructured.Unstructured) (client.Object, error) {
 	if w.createOnly == nil {
 		return have, nil
 	}
-	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(w.kind.GroupVersionKind)
-	if err := wr.live.Get(ctx, client.ObjectKeyFromObject(have), stored); client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("can't read its CreateOnly fields: %w", err)
-	}
-	if stored.GetResourceVersion() != have.GetResourceVersion() {
-		return nil, apierrors.NewConflict(schema.GroupResource{Group: w.id.Group, Resource: w.id.Kind}, w.id.Name,
-			errors.New("the child has changed or gone since it was read; reconcile its owner again"))
+	stored, err := wr.readWhole(ctx, w, have)
+	if err != nil {
+		return nil, err
 	}
 	m := managedIn(stored, wr.fieldManager)
 	for _, path := range w.createOnly {

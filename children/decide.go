@@ -27,7 +27,7 @@ const (
 	join   // a shared child of other owners
 	take   // may become the owner's, or get its ownerRef back
 
-	retain    // unwanted, and stays with its record
+	retain    // unwanted, and data
 	remove    // unwanted and proven the owner's
 	leave     // the same, but it has other owners too
 	taken     // the same, but another controller has it now
@@ -70,10 +70,14 @@ func (c *claimant) controlOf(obj metav1.Object) control {
 // judgeWanted decides about the object at a wanted name, and sets how it is to be held.
 func (c *claimant) judgeWanted(w *wanted) (action, error) {
 	have := w.have
-	switch {
-	case have == nil && w.staysAsIs():
-		return ignore, nil
-	case have == nil:
+	if w.life == ordinary && !w.shared && c.containers.Has(w.id) && (have == nil || !w.staysAsIs() || !c.shares(have)) {
+		w.life = retained
+	}
+	if have == nil {
+		w.hold = c.holdOfWanted(w, nil)
+		if w.noted = c.needsNote(w); w.staysAsIs() {
+			return ignore, nil
+		}
 		return create, nil
 	}
 	recorded, control, asked := c.lifeOf(have), c.controlOf(have), w.marking
@@ -85,7 +89,16 @@ func (c *claimant) judgeWanted(w *wanted) (action, error) {
 		w.marking = asked
 		return ignore, nil // somebody else's
 	}
+	// The record sticks, also through a restore into another namespace.
+	if recorded == retained || next == take && have.GetAnnotations()[c.recordKeys[retained]] != "" {
+		if err == nil && (w.shared || w.life == deletedFirst) {
+			return ignore, fmt.Errorf("%w: it is retained, so it can't have Shared or DeleteFirst; to change that, remove its annotation %s",
+				hashkey.ErrInvalid, c.recordKeys[retained])
+		}
+		w.life = retained
+	}
 	w.hold = c.holdOfWanted(w, have)
+	w.noted = c.needsNote(w)
 	switch {
 	case err != nil:
 		return ignore, err
@@ -93,7 +106,8 @@ func (c *claimant) judgeWanted(w *wanted) (action, error) {
 		return postpone, nil
 	case next != take && recorded == unreadable:
 		return ignore, fmt.Errorf("%s: %w", suspicions[illegible], c.heldBy(have, names.ID{}))
-	case next == keep && ((w.hold != byRef) == (control == thisOwner) || control == earlierOwner || w.life != recorded):
+	case next == keep && ((w.hold != byRef) == (control == thisOwner) || control == earlierOwner || w.life != recorded ||
+		w.noted && have.GetAnnotations()[c.wantedByKey] != c.uidKey()):
 		return take, nil // it gains or loses the ref or a record, which changes who deletes it
 	}
 	return next, nil
@@ -115,7 +129,10 @@ func (c *claimant) claim(have client.Object, w *wanted) (action, error) {
 
 	others := c.otherStamps(have)
 	sharer := slices.IndexFunc(others, c.isShareStamp)
+	otherSet := slices.IndexFunc(others, func(stamp hashkey.StampInfo) bool { return stamp.Owner == c.id })
 	switch {
+	case otherSet >= 0:
+		return ignore, fmt.Errorf("the owner's Set with the Marker key %s has it: %w", others[otherSet].Key, c.heldBy(have, c.id))
 	case sharer >= 0 && w.shared:
 		return join, nil
 	case sharer >= 0:
@@ -140,14 +157,14 @@ func (c *claimant) judgeUnwanted(obj object) action {
 	have, marker := obj.Object, c.markerOn(obj.Object)
 	plan := hashkey.NewPlan(marker, c.id, nil, []client.Object{have})
 	control, life := c.controlOf(have), c.lifeOfUnwanted(obj)
-	verdict := marker.Check(have, c.id)
+	verdict, ownerLives := marker.Check(have, c.id), c.owner.GetDeletionTimestamp() == nil
 	switch {
+	case life.isRetained() && control != somebodyElse && have.GetDeletionTimestamp() == nil &&
+		(verdict == hashkey.Ours || control == thisOwner && (verdict == hashkey.Damaged || verdict == hashkey.Unmarked)):
+		return retain
 	case plan.Remaining == 0 && len(plan.Suspect) == 0:
 		return ignore
-	case life == retained && control != somebodyElse && have.GetDeletionTimestamp() == nil &&
-		(verdict == hashkey.Ours || verdict == hashkey.Damaged && control == thisOwner):
-		return retain
-	case c.owner.GetDeletionTimestamp() != nil && control == thisOwner && (life == ordinary || life == unretained):
+	case !ownerLives && control == thisOwner && life == ordinary:
 		return ignore // the garbage collector's
 	case plan.Remaining == 0:
 		return copied
@@ -157,12 +174,20 @@ func (c *claimant) judgeUnwanted(obj object) action {
 		return postpone
 	case life == unreadable:
 		return illegible
-	case len(plan.Delete) == 0:
+	case len(plan.Suspect) > 0:
 		return unproven
 	case len(c.otherStamps(have)) > 0:
 		return leave
+	case ownerLives && isDataKind(obj.kind.GroupKind()):
+		return retain
 	}
 	return remove
+}
+
+// isSoleOwner reports whether a stamp proves that obj is the owner's child, and nobody else's.
+func (c *claimant) isSoleOwner(obj client.Object) bool {
+	plan := hashkey.NewPlan(c.markerOn(obj), c.id, nil, []client.Object{obj})
+	return plan.Remaining == 1 && len(plan.Suspect) == 0 && len(c.otherStamps(obj)) == 0
 }
 
 // goesFirst reports whether obj is an unwanted child that must be gone before the others are pruned.

@@ -20,41 +20,45 @@
 //
 // No ownerRef can hold a namespaced owner's child in another namespace, its
 // cluster-scoped child, a [Shared] child, or a child that has another owner's
-// stamp too. Nor does one hold a [Remote] child, or one with [Retain] or
-// [DeleteFirst]. While an owner has such a child, Sync keeps a finalizer on the
+// stamp too. Nor does one hold a [Remote] child, a retained child, or any child of an owner
+// that uses [DeleteFirst]. While an owner has such a child, Sync keeps a finalizer on the
 // owner, and deletes the child itself.
 //
-// # Children with state
+// # Data
 //
-// [Retain] keeps a child's data after its owner has gone, and [DeleteFirst] orders
-// deletions. [Await] orders writes, and [Into] returns an applied child. [Keep]
-// leaves a child as it is, [CreateOnly] does so for one field, and [Replace] makes a
-// child anew when a field can't be changed.
+// A child with [Retain] is data: it outlives its owner, and its own removal from want.
+// A PersistentVolumeClaim, PersistentVolume, Namespace or CustomResourceDefinition is data
+// even without the option. Such a child is not pruned while its owner lives, but it goes with
+// its owner. Only Config.DeleteData makes Sync delete data that it would keep.
+//
+// [Await] orders writes, and [DeleteFirst] orders deletions. [Into] returns an applied
+// child. [Keep] leaves a child as it is, [CreateOnly] does so for one field, and [Replace]
+// makes a child anew when a field can't be changed.
 //
 // # Orphaning deletes
 //
 // After "kubectl delete --cascade=orphan", Sync deletes no child, and each keeps its
-// stamp, so an owner that is created again under the same name gets its children
-// back. The garbage collector may still delete a child with an ownerRef that it has
-// not seen yet, such as one created in the first minutes after an API server restart.
-// Wait before you delete such an owner, or use Retain(true), whose children have no ownerRef.
+// stamp, so an owner that is created again under the same name gets its children back.
 //
-// Kubernetes shows that a delete was an orphaning one for only a moment. A
-// controller that runs with [Set.Watch] sees that moment. A controller that was
-// down, or had lost its connection, can tell afterwards only because a child has
-// lost its ownerRef. Each Set looks only at its own children. If none had an ownerRef,
-// the delete looks like an ordinary one, and the children are deleted. To avoid that,
-// give each owner an ordinary child in its own namespace, or remove the Set's finalizer
-// by hand before you delete the owner.
+// Kubernetes shows that a delete was an orphaning one for only a moment. Afterwards, the
+// only sign is that the owner's dependents have lost their ownerRefs. So if Sync would
+// delete a child with its owner, and no child has a ref, the owner gets a witness: an empty
+// ControllerRevision with a ref to the owner, and an annotation that says so. The witness is
+// in the owner's namespace, or in "default" for a cluster-scoped owner.
 //
-// If a child lacks its ownerRef for another reason when the owner is deleted, as
-// just after a restore, Sync also keeps the children. [Set.Strays] lists them.
+// An owner without a witness keeps its children too if one of them lacks its ref for another
+// reason, as just after a restore. [Set.Strays] lists them.
+//
+// The garbage collector deletes a child whose ref it had not seen when it orphaned the others,
+// such as one created in the first minutes after an API server restart. Sync removes such a
+// ref if it gets there first. A retained child has no ref, and is always safe.
 //
 // # Permissions
 //
-// The controller needs get, list, watch, create, update, patch and delete on
-// each kind of child, and get, list, watch and patch on the owners. Where the
-// OwnerReferencesPermissionEnforcement admission plugin is on, it also needs
-// update on the owners' finalizers subresource. A Set with a finalizer lists
-// children in all namespaces, unless Config.Namespaces names some.
+// The controller needs get, list, watch, create, patch and delete on each kind of
+// child, and get, list, watch and patch on the owners. A Set with a finalizer needs create,
+// get and delete on controllerrevisions.apps, for witnesses. It lists children in all
+// namespaces, unless Config.Namespaces names some. Where the
+// OwnerReferencesPermissionEnforcement admission plugin is on, the controller also needs
+// update on the owners' finalizers subresource.
 package children

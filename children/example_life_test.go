@@ -71,9 +71,7 @@ func ExampleKeep() {
 func ExampleRetain() {
 	ctx, owner := context.Background(), exampleOwner()
 	set, cluster := exampleSet(owner)
-	claim, deletionPolicy := corev1ac.PersistentVolumeClaim("data", "shop"), "Retain"
-
-	want := children.Apply(claim, children.Retain(deletionPolicy == "Retain"))
+	want := children.Apply(corev1ac.PersistentVolumeClaim("data", "shop"), children.Retain())
 	report, err := set.Sync(ctx, owner, want)
 	fmt.Println("created:", report.Created, err)
 

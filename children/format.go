@@ -3,6 +3,7 @@ package children
 import (
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kinship/kinship/hashkey"
@@ -15,6 +16,7 @@ type markScheme struct {
 	marker    *hashkey.Marker
 	ownerKind schema.GroupVersionKind
 	remote    bool // the children are in another cluster than the owners
+	notes     bool // there is a DeleteData, so data is noted as wanted
 
 	prefix, name string // the Marker's key, cut after its slash
 
@@ -28,8 +30,11 @@ type markScheme struct {
 	// recordKeys has the annotation that records each life but the ordinary one.
 	recordKeys [unreadable]string
 	// retainer writes the record of a retained child, as the stamp of a second owner.
-	// A release that doesn't know Retain then neither deletes the child nor gives it a ref.
 	retainer *hashkey.Marker
+	// wantedByKey is the annotation that says which incarnation of its owner has wanted a child that is data.
+	wantedByKey string
+	// witnessKey is the annotation that says that an owner has a witness.
+	witnessKey string
 }
 
 func newMarkScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind) (markScheme, error) {
@@ -42,6 +47,8 @@ func newMarkScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind) (m
 	}
 	for suffix, derived := range map[string]*string{
 		".applied":      &m.appliedKey,
+		".wanted-by":    &m.wantedByKey,
+		".witness":      &m.witnessKey,
 		".retained":     &m.recordKeys[retained],
 		".unretained":   &m.recordKeys[unretained],
 		".delete-first": &m.recordKeys[deletedFirst],
@@ -65,6 +72,23 @@ func fieldManagerFor(key string) string {
 // key returns the value of the records other than a retained child's. It is no
 // stamp, and labels.Inherit does not copy it to another object.
 func (c *claimant) key() string { return hashkey.Of(c.id) }
+
+// uidKey stands for this incarnation of the owner. It too has the form of a key.
+func (c *claimant) uidKey() string {
+	return hashkey.Of(names.ID{Group: "kinship", Kind: "UID", Name: string(c.owner.GetUID())})
+}
+
+// witnessName returns the name of the owner's witness.
+func (c *claimant) witnessName() string {
+	name, _ := names.DNSLabel.Join("witness", c.id.Name, c.marker.Key(), string(c.owner.GetUID())) // it fails only with no parts
+	return name
+}
+
+// hasRetainedRecord reports whether obj has a record that keeps it, for whichever owner and however damaged.
+func (m *markScheme) hasRetainedRecord(obj metav1.Object) bool {
+	annotations := obj.GetAnnotations()
+	return annotations[m.recordKeys[retained]] != "" || annotations[m.recordKeys[unretained]] != ""
+}
 
 // retainedID returns the second owner of the owner's retained children. There is no such object.
 func (c *claimant) retainedID() names.ID {

@@ -22,22 +22,23 @@ type guard struct {
 	cluster
 	owner     object
 	finalizer finalizers.Finalizer
-	// observed says what is known about the deletion of a version of the owner.
-	observed  func(metav1.Object) deletion
-	deletion  deletion // what was known when the pass began
-	hasPolicy bool     // a child has Retain, so an edit of the spec counts even after the delete
+	history   *history
+	deletion  deletion // what the pass goes by
 
-	confirmed bool          // the owner was read live after the children were
+	confirmed time.Time     // when the owner was read live, if that was after the children were
 	stale     error         // why the owner failed that check
 	latest    client.Object // what the last live read returned
 }
 
 func (g *guard) hasFinalizer() bool { return g.finalizer.In(g.owner.Object) }
 
+// confirmedFor is how long one check of the owner lasts, so that an edit stops a long pass.
+const confirmedFor = time.Second
+
 // confirm checks with a live read that the owner is as the caller gave it. If so,
 // want is what the owner wanted after the children were read.
 func (g *guard) confirm(ctx context.Context) error {
-	if g.confirmed || g.stale != nil {
+	if g.stale != nil || time.Since(g.confirmed) < confirmedFor {
 		return g.stale
 	}
 	now, err := g.read(ctx)
@@ -47,7 +48,7 @@ func (g *guard) confirm(ctx context.Context) error {
 	case now == nil, !g.isAsGiven(now):
 		return g.markStale()
 	}
-	g.confirmed = err == nil
+	g.confirmed = time.Now()
 	return g.stale
 }
 
@@ -59,19 +60,16 @@ func (g *guard) read(ctx context.Context) (_ client.Object, err error) {
 	return g.latest, err
 }
 
-// willRelease reports whether the owner had the finalizer when it was last read.
-func (g *guard) willRelease() bool { return g.latest != nil && g.finalizer.In(g.latest) }
-
 func (g *guard) isAsGiven(now client.Object) bool {
 	if g.owner.GetDeletionTimestamp() == nil {
 		return now.GetResourceVersion() == g.owner.GetResourceVersion()
 	}
 	// A terminating owner has every edit from before its delete, and writes to its status must not starve its cleanup.
-	return g.finalizer.In(now) && g.observed(now).orphan == g.deletion.orphan && (!g.hasPolicy || now.GetGeneration() == g.owner.GetGeneration())
+	return g.finalizer.In(now) == g.hasFinalizer() && g.history.with(now).orphan == g.deletion.orphan
 }
 
 // doubt makes the next confirm read the owner again.
-func (g *guard) doubt() { g.confirmed = false }
+func (g *guard) doubt() { g.confirmed = time.Time{} }
 
 func (g *guard) markStale() error {
 	id := g.owner.id()
@@ -80,24 +78,21 @@ func (g *guard) markStale() error {
 	return g.stale
 }
 
-// hasLeft reports whether the owner no longer holds or orphans new children. It then is stale.
-func (g *guard) hasLeft(ctx context.Context) (bool, error) {
+// recheck reads the owner after the pass's writes. It returns nil if the owner has gone.
+func (g *guard) recheck(ctx context.Context) (client.Object, error) {
 	now, err := g.read(ctx)
-	if err != nil || now != nil && g.keepsChildren(ctx, now) {
-		return false, err
+	if now != nil && now.GetDeletionTimestamp() != nil {
+		// The event handler is about to see how the owner was deleted.
+		_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, time.Second, true, func(context.Context) (bool, error) {
+			return g.history.with(now).seen, nil
+		})
 	}
-	return true, g.markStale()
+	return now, err
 }
 
-func (g *guard) keepsChildren(ctx context.Context, now client.Object) bool {
-	if now.GetDeletionTimestamp() == nil {
-		return g.finalizer.In(now)
-	}
-	// The event handler is about to see how the owner was deleted. If it is late, the new children go.
-	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, time.Second, true, func(context.Context) (bool, error) {
-		return g.observed(now).seen, nil
-	})
-	return g.observed(now).orphan
+// isOrphaned reports whether any version of the owner that has been seen shows an orphaning delete.
+func (g *guard) isOrphaned() bool {
+	return g.history.get().orphan || g.latest != nil && g.history.with(g.latest).orphan
 }
 
 func (g *guard) addFinalizer(ctx context.Context) error {
@@ -115,8 +110,32 @@ func (g *guard) addFinalizer(ctx context.Context) error {
 		g.stale = fmt.Errorf("can't add the finalizer %s: %w", g.finalizer, err)
 	}
 	// The patch holds the UID and resourceVersion, so its success confirms the owner.
-	g.confirmed = err == nil
+	g.confirmed = time.Now()
 	return g.stale
+}
+
+// annotate sets an annotation of the owner, or with an empty value removes it.
+func (g *guard) annotate(ctx context.Context, key, value string) error {
+	edit := func(owner client.Object) {
+		if value == "" {
+			dropKeys(owner, key)
+		} else {
+			annotate(owner, key, value)
+		}
+	}
+	reply := clone(g.owner.Object)
+	edit(reply)
+	switch err := g.client.Patch(ctx, reply, client.MergeFromWithOptions(g.owner.Object, client.MergeFromWithOptimisticLock{})); {
+	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
+		return g.markStale()
+	case err != nil:
+		return fmt.Errorf("can't write its annotation %s: %w", key, err)
+	}
+	edit(g.owner.Object)
+	g.owner.SetGeneration(reply.GetGeneration()) // a Deployment counts its annotations
+	g.owner.SetResourceVersion(reply.GetResourceVersion())
+	g.confirmed = time.Now()
+	return nil
 }
 
 func (g *guard) removeFinalizer(ctx context.Context) error {
@@ -139,9 +158,6 @@ func (g *guard) removeFinalizerFromAnyVersion(ctx context.Context) error {
 		{"op": "test", "path": "/metadata/uid", "value": g.owner.GetUID()},
 		{"op": "test", "path": "/metadata/finalizers", "value": g.owner.GetFinalizers()},
 		{"op": "replace", "path": "/metadata/finalizers", "value": append([]string{}, released.GetFinalizers()...)},
-	}
-	if generation := g.owner.GetGeneration(); g.hasPolicy && generation != 0 {
-		steps = append(steps, map[string]any{"op": "test", "path": "/metadata/generation", "value": generation})
 	}
 	patch, err := json.Marshal(steps)
 	if err == nil {

@@ -88,7 +88,8 @@ func (w *watcher) ownerHandler() handler.EventHandler {
 				forget(old)
 			}
 			lostFinalizer := w.finalizer.In(old) && !w.finalizer.In(now)
-			if replaced || lostFinalizer {
+			witness := old.GetAnnotations()[w.scheme.witnessKey]
+			if replaced || lostFinalizer || witness != "" && witness != now.GetAnnotations()[w.scheme.witnessKey] {
 				q.Add(requestFor(w.ownerKind.idOf(now)))
 			}
 			observe(now, q)
@@ -98,7 +99,7 @@ func (w *watcher) ownerHandler() handler.EventHandler {
 }
 
 func (w *watcher) seeOwner(owner client.Object) {
-	if owner.GetDeletionTimestamp() != nil && w.recordDeletion(owner) {
+	if owner.GetDeletionTimestamp() != nil && w.see(owner) {
 		w.listings.open(w.ownerKind.idOf(owner))
 	}
 }

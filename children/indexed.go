@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -115,12 +114,4 @@ func (w *watcher) listTogether(ctx context.Context, c *claimant, k *kind) ([]cli
 		w.listings.fill(listing, k, listed{byLabel[c.labelOf(owner)], err})
 	}
 	return byLabel[c.labelOf(c.id)], err
-}
-
-func (w *watcher) observed(owner metav1.Object) deletion {
-	events := w.deletionOf(owner)
-	known := events.with(owner)
-	// The cache may be ahead of the event handler, which may yet see the orphan finalizer.
-	known.seen = events.seen
-	return known
 }

@@ -28,7 +28,7 @@ type kind struct {
 	list   client.ObjectList
 
 	mu          sync.Mutex
-	scope       meta.RESTScopeName
+	mapping     *meta.RESTMapping
 	indexed     bool      // Watch has indexed the kind, and handles its events
 	awaited     bool      // a pass has waited for its informer
 	unserved    time.Time // when the server last said that it doesn't serve the kind
@@ -81,16 +81,22 @@ func (k *kind) withKind(obj client.Object) client.Object {
 	return shallow
 }
 
-// scopeIn returns the kind's scope, or "" while the mapper doesn't know the kind.
-func (k *kind) scopeIn(mapper meta.RESTMapper) meta.RESTScopeName {
+// mappingIn returns nil while the mapper doesn't know the kind.
+func (k *kind) mappingIn(mapper meta.RESTMapper) *meta.RESTMapping {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.scope == "" {
-		if mapping, err := mapper.RESTMapping(k.GroupKind(), k.Version); err == nil {
-			k.scope = mapping.Scope.Name()
-		}
+	if k.mapping == nil {
+		k.mapping, _ = mapper.RESTMapping(k.GroupKind(), k.Version)
 	}
-	return k.scope
+	return k.mapping
+}
+
+// scopeIn returns the kind's scope, or "" while the mapper doesn't know the kind.
+func (k *kind) scopeIn(mapper meta.RESTMapper) meta.RESTScopeName {
+	if mapping := k.mappingIn(mapper); mapping != nil {
+		return mapping.Scope.Name()
+	}
+	return ""
 }
 
 // isUnserved reports whether the error of a list means that the server has no

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -24,12 +25,16 @@ type claimant struct {
 	owner client.Object
 	id    names.ID
 	share *hashkey.Marker // stamps the owner's shared children
-	// lastWishes has the children to which a terminating owner's want gives Retain.
-	lastWishes map[names.ID]life
+	// lastWanted has the children to which a terminating owner's want gives Retain.
+	lastWanted sets.Set[names.ID]
+	// containers has each Namespace and CustomResourceDefinition that holds a retained child.
+	containers sets.Set[names.ID]
+	// inOrder says that a child has DeleteFirst, and that the owner has a witness.
+	inOrder bool
 }
 
 func newClaimant(m *markScheme, owner client.Object) (c claimant, err error) {
-	c = claimant{markScheme: m, owner: owner, id: names.IDOf(m.ownerKind.GroupKind(), owner)}
+	c = claimant{markScheme: m, owner: owner, id: names.IDOf(m.ownerKind.GroupKind(), owner), containers: sets.New[names.ID]()}
 	c.share, err = hashkey.NewMarker(m.shareKey(c.id))
 	return c, err
 }
@@ -99,6 +104,9 @@ func (c *claimant) mark(obj metav1.Object, w *wanted) error {
 	if err := c.record(obj, w.life); err != nil {
 		return err
 	}
+	if w.noted {
+		annotate(obj, c.wantedByKey, c.uidKey())
+	}
 	if w.shared {
 		return c.markShared(obj)
 	}
@@ -134,6 +142,7 @@ func (c *claimant) markShared(obj metav1.Object) error {
 func (c *claimant) unmark(obj metav1.Object) error {
 	_, err := c.markerOn(obj).Unstamp(obj, c.id)
 	c.dropRefs(obj)
+	dropKeys(obj, c.wantedByKey)
 	return cmp.Or(err, c.record(obj, ordinary))
 }
 

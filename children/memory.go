@@ -2,7 +2,6 @@ package children
 
 import (
 	"crypto/sha256"
-	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +14,7 @@ import (
 // memory is all that a Set remembers about owners. An owner's entries go with the owner.
 type memory struct {
 	mu        sync.Mutex
-	deletions map[types.UID]deletion
+	deletions map[types.UID]*history
 	checked   map[types.UID]checked
 	awaited   map[names.ID]sets.Set[names.ID] // by owner: the objects that it waits for
 	waiters   map[names.ID]sets.Set[names.ID] // by object: the owners that wait for it
@@ -23,7 +22,7 @@ type memory struct {
 
 func newMemory() *memory {
 	return &memory{
-		deletions: map[types.UID]deletion{}, checked: map[types.UID]checked{},
+		deletions: map[types.UID]*history{}, checked: map[types.UID]checked{},
 		awaited: map[names.ID]sets.Set[names.ID]{}, waiters: map[names.ID]sets.Set[names.ID]{},
 	}
 }
@@ -66,45 +65,6 @@ func (m *memory) lastChecked(owner types.UID, child names.ID) check {
 	return m.checked[owner][child]
 }
 
-// deletion is what the versions of an owner have shown about how it is being deleted.
-type deletion struct {
-	seen, orphan, foreground bool
-	released                 bool // a pass has removed the finalizer, whatever the cache says
-}
-
-func (d deletion) with(owner metav1.Object) deletion {
-	if owner.GetDeletionTimestamp() != nil {
-		d.seen = true
-		d.orphan = d.orphan || slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
-		d.foreground = d.foreground || slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents)
-	}
-	return d
-}
-
-// recordDeletion reports whether this version of the owner has shown anything new.
-func (m *memory) recordDeletion(owner metav1.Object) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	before := m.deletions[owner.GetUID()]
-	m.deletions[owner.GetUID()] = before.with(owner)
-	return m.deletions[owner.GetUID()] != before
-}
-
-func (m *memory) recordRelease(owner metav1.Object) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if known, ok := m.deletions[owner.GetUID()]; ok {
-		known.released = true
-		m.deletions[owner.GetUID()] = known
-	}
-}
-
-func (m *memory) deletionOf(owner metav1.Object) deletion {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.deletions[owner.GetUID()]
-}
-
 // setAwaited replaces the objects that owner waits for, and reports whether any is new.
 func (m *memory) setAwaited(owner names.ID, objects []names.ID) (grew bool) {
 	m.mu.Lock()
@@ -142,4 +102,35 @@ func (m *memory) forget(owner names.ID, uid types.UID) {
 	defer m.mu.Unlock()
 	delete(m.deletions, uid)
 	delete(m.checked, uid)
+}
+
+// historyOf returns the owner's history, which the event handler adds to. Whoever
+// has it can still read it after the owner has gone.
+func (m *memory) historyOf(owner types.UID) *history {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.lockedHistoryOf(owner)
+}
+
+func (m *memory) lockedHistoryOf(owner types.UID) *history {
+	if m.deletions[owner] == nil {
+		m.deletions[owner] = &history{watched: true}
+	}
+	return m.deletions[owner]
+}
+
+// see adds a version of a terminating owner to its history, and reports whether it has shown anything new.
+func (m *memory) see(owner metav1.Object) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.lockedHistoryOf(owner.GetUID()).update(func(d *deletion) { *d = d.with(owner) })
+}
+
+// dropEmptyHistory forgets the history of an owner that has not been seen terminating.
+func (m *memory) dropEmptyHistory(owner types.UID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if h := m.deletions[owner]; h != nil && !h.get().seen {
+		delete(m.deletions, owner)
+	}
 }

@@ -106,7 +106,7 @@ func (s *sim) childFor(p *simPass, w simWish) (_ children.Child, received simObj
 	add(w.Into, children.Into(received))
 	add(w.CreateOnly, children.CreateOnly("data", "seed"))
 	add(w.Replace != "", children.Replace(w.Replace))
-	add(w.Life == lifeRetained || w.Life == lifeUnretained, children.Retain(w.Life == lifeRetained))
+	add(w.Life == lifeRetained || w.Life == lifeUnretained, children.Retain())
 	add(w.Life == lifeFirst, children.DeleteFirst())
 	add(w.Await != "", children.Await(func(child simObject) bool {
 		s.checkShown(p, w, child)

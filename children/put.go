@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -23,12 +24,28 @@ func (p *pass) putAndShow(ctx context.Context, w *wanted, unwanted []object) {
 	ready, showErr := w.show(now)
 	p.waiting = p.waiting || !ready
 	if err = cmp.Or(err, showErr); err != nil {
-		p.heldBack.Insert(place{w.kind, w.id.Namespace})
+		p.holdBackPruning(w)
+	}
+	if errors.Is(err, errReplacing) && *w.replace == metav1.DeletePropagationOrphan {
+		p.out.warn(w.kind, w.id, "Replacing", "it is being replaced, and its pods have no owner until the new one is there")
+	}
+	if stored := cmp.Or(now, w.have); stored != nil && stored.GetDeletionTimestamp() == nil && !errors.Is(err, errReplacing) {
+		p.hasRef = p.hasRef || p.judge.controlOf(stored) == thisOwner && p.judge.marker.Check(stored, p.judge.id) == hashkey.Ours
+		p.needsWitness = p.needsWitness || p.judge.mayDelete(w.hold) && p.judge.markerOn(stored).Check(stored, p.judge.id) == hashkey.Ours
 	}
 	if err != nil && !errors.Is(err, errPending) {
 		p.out.fail(w.kind, w.id, p.withUnpruned(err, w, unwanted))
 	} else if err != nil || p.waiting {
 		p.out.Pending = append(p.out.Pending, w.id)
+	}
+}
+
+// holdBackPruning keeps what a wanted child that is not as it should be may still use.
+func (p *pass) holdBackPruning(w *wanted) {
+	if w.have != nil && w.have.GetDeletionTimestamp() != nil && !p.judge.isBeingReplaced(w) {
+		p.heldBack.Insert(place{w.kind, w.id.Namespace}) // it may be waiting for an unwanted workload
+	} else {
+		p.heldBack.Insert(place{nil, w.id.Namespace}, place{})
 	}
 }
 
@@ -67,11 +84,15 @@ func (p *pass) permit(ctx context.Context, w *wanted) (action, error) {
 		return next, err
 	case next == postpone:
 		return next, errPending
+	case next == create && p.guard.history.get().seen:
+		return ignore, p.guard.markStale()
 	case w.hold == byRef:
 	case !p.set.hasFinalizer():
 		return ignore, fmt.Errorf("%w: it has a record, or another owner's stamp too, so no ownerRef can hold it; set Config.Finalizer", hashkey.ErrInvalid)
 	default:
-		err = p.guard.addFinalizer(ctx)
+		if err = p.guard.addFinalizer(ctx); !p.expectsRef && p.judge.mayDelete(w.hold) {
+			p.makeWitness(ctx)
+		}
 	}
 	if next == take {
 		// If the owner was orphaned during this pass, a ref to it would get the child collected.
@@ -93,6 +114,7 @@ func (p *pass) write(ctx context.Context, w *wanted, next action) (client.Object
 	case now.GetResourceVersion() != w.have.GetResourceVersion():
 		p.out.Updated = append(p.out.Updated, w.id)
 	}
+	p.noteRef(w.have, object{now, w.kind})
 	if w.canLeak(next) && w.hold == byFinalizer {
 		p.made = append(p.made, object{now, w.kind})
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,8 +25,7 @@ type reader interface {
 	// listLive does the same for the server as it is right now. It need not look for those that were deleted.
 	listLive(ctx context.Context, c *claimant, k *kind, deleted []names.ID) ([]object, error)
 
-	// observed adds what one version of an owner shows of its deletion to what others have shown.
-	observed(owner metav1.Object) deletion
+	historyOf(owner types.UID) *history
 	lastChecked(owner types.UID, child names.ID) check
 	remember(ctx context.Context, owner client.Object, awaited []names.ID, children checked)
 }
@@ -45,7 +43,7 @@ func (r labelReader) listLive(ctx context.Context, c *claimant, k *kind, _ []nam
 	return r.listByLabel(ctx, r.children.live, c, k)
 }
 
-func (labelReader) observed(owner metav1.Object) deletion                        { return deletion{}.with(owner) }
+func (labelReader) historyOf(types.UID) *history                                 { return &history{} }
 func (labelReader) lastChecked(types.UID, names.ID) check                        { return check{} }
 func (labelReader) remember(context.Context, client.Object, []names.ID, checked) {}
 

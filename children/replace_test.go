@@ -152,8 +152,7 @@ func TestReplaceIsRefusedBeforeAnyWriteWhereItWouldLoseTooMuch(t *testing.T) {
 	namespace, definition := untyped("v1", "Namespace", "", "a"), untyped("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "a")
 	for cause, child := range map[string]children.Child{
 		"Shared":                   immutable(v1, replace, children.Shared()),
-		"Retain":                   immutable(v1, replace, children.Retain(true)),
-		"Retain decides":           immutable(v1, children.Retain(false), replace),
+		"Retain":                   immutable(v1, replace, children.Retain()),
 		`policy ""`:                immutable(v1, children.Replace("")),
 		`policy "background"`:      immutable(v1, children.Replace("background")),
 		"PersistentVolumeClaim":    applying(claim, replace),

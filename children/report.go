@@ -32,7 +32,7 @@ type Report struct {
 	// of the last sort outside the owner's namespace keeps the finalizer on the
 	// owner until somebody deletes the object or removes its marks.
 	Suspect []names.ID
-	// Retained children are not wanted, and were left because of Retain(true).
+	// Retained children are not wanted, and were left because they are data.
 	Retained []names.ID
 }
 

@@ -23,7 +23,7 @@ import (
 const retainedKey = markerKey + ".retained"
 
 var (
-	retain, dontRetain = children.Retain(true), children.Retain(false)
+	retain, dontRetain = children.Retain(), children.Retain()
 	cascades           = []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan}
 )
 

@@ -32,8 +32,7 @@ type Config struct {
 
 	// Marker stamps the children. If it has legacy schemes, Sync also finds the
 	// children that they labelled. Sync prunes every child that it was not given,
-	// so two Sets for one kind of owner need Markers with different keys. They must
-	// not want the same child, or they overwrite each other.
+	// so two Sets for one kind of owner need Markers with different keys.
 	Marker *hashkey.Marker
 
 	// Finalizer is kept on an owner only while the owner has a child that no
@@ -41,6 +40,18 @@ type Config struct {
 	// nothing else, another Set included, because Sync removes it when the last
 	// such child is gone.
 	Finalizer finalizers.Finalizer
+
+	// DeleteData is optional. It returns true to delete a child that Sync would keep: an
+	// unwanted child that is data, or any retained child of an owner that is being deleted,
+	// other than by an orphaning delete. Before each such deletion, Sync reads the owner
+	// live and asks again with that version. It does not wait for the child to go.
+	//
+	// An owner inherits the data of an earlier owner of its name. While the owner lives,
+	// DeleteData is asked only about children that this very owner has wanted. When the owner
+	// is deleted, DeleteData is asked about all, if the owner has wanted one that is still there.
+	//
+	// The arguments have the Go types of Owner and Kinds. The function must not change them.
+	DeleteData func(owner, child client.Object) bool
 
 	// Namespaces is optional. If it is set, owners and children are only in these
 	// namespaces, and Sync and [Set.Strays] list no other, so Roles there are enough.
@@ -71,8 +82,7 @@ type Config struct {
 // fields are what a controller-runtime cluster.Cluster's GetClient, GetAPIReader
 // and GetCache return. Each such cluster needs its own Set, Marker key and Finalizer.
 //
-// No child there gets an ownerRef, so the Config needs a Finalizer, and an orphaning
-// delete while the controller is down leaves no sign: the children are deleted.
+// No child there gets an ownerRef, so the Config needs a Finalizer.
 // While the cluster can't be reached, a deleted owner keeps the finalizer. That
 // does not keep the manager from starting. A server that is starting may deny that
 // it has a custom kind, so if it lacks one of Config.Kinds, the first deletion after
@@ -92,6 +102,7 @@ type Set struct {
 	ownerKind   *kind
 	kinds       []*kind
 	finalizer   finalizers.Finalizer
+	deleteData  func(owner, child client.Object) bool
 	namespaces  []string // nil for all
 	owners      cluster
 	children    cluster
@@ -115,7 +126,7 @@ func New(c Config) (*Set, error) {
 	case len(c.Kinds) == 0:
 		return nil, invalid("Config.Kinds is empty; list every kind that is, or once was, a child")
 	}
-	s := &Set{finalizer: c.Finalizer, owners: cluster{c.Client, c.Live}, children: cluster{c.Client, c.Live}}
+	s := &Set{finalizer: c.Finalizer, deleteData: c.DeleteData, owners: cluster{c.Client, c.Live}, children: cluster{c.Client, c.Live}}
 	if c.Remote != nil {
 		s.children, s.remoteCache = cluster{c.Remote.Client, c.Remote.Live}, c.Remote.Cache
 	}
@@ -146,7 +157,7 @@ func New(c Config) (*Set, error) {
 	if s.scheme, err = newMarkScheme(c.Marker, s.ownerKind.GroupVersionKind); err != nil {
 		return nil, fmt.Errorf("children: %w", err)
 	}
-	s.scheme.remote = c.Remote != nil
+	s.scheme.remote, s.scheme.notes = c.Remote != nil, c.DeleteData != nil
 	return s, nil
 }
 

@@ -6,15 +6,18 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
 
 // Strays lists the stamped children whose owner does not exist, sorted by kind,
 // namespace and name. A shared child is listed once none of its owners exists.
-// A child that has Retain(true), or a record that can't be read, is left out.
+// A child is left out if it is retained, has a record that can't be read, or may still
+// be used by another Marker's owner or another controller.
 // Strays reads live, in Config.Namespaces or else in all namespaces. It finds
 // children by their label, so it misses one whose label was removed.
 //
@@ -23,8 +26,7 @@ import (
 // a second replica that released the owner while the first was adopting a child,
 // or writing one with [Retain] or [DeleteFirst].
 // Strays deletes nothing, because an orphan is kept on purpose, and a restore may
-// create children before their owner. A stray may also have another Marker's
-// stamp: check with hashkey.Stamps before you delete it.
+// create children before their owner.
 func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 	if err := s.check(); err != nil {
 		return nil, err
@@ -60,14 +62,23 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 	slices.SortFunc(marked, func(a, b object) int { return a.id().Compare(b.id()) })
 	var strays []client.Object
 	for _, obj := range marked {
-		if stamped := s.scheme.ownersOf(obj.Object); len(stamped) > 0 && !slices.ContainsFunc(stamped, mayExist) && !s.mayBeRetained(obj, stamped[0]) {
+		if stamped := s.scheme.ownersOf(obj.Object); len(stamped) > 0 && !slices.ContainsFunc(stamped, mayExist) && !s.mayBeNeeded(obj, stamped[0], mayExist) {
 			strays = append(strays, obj.Object)
 		}
 	}
 	return strays, nil
 }
 
-func (s *Set) mayBeRetained(obj object, owner names.ID) bool {
-	life := (&claimant{markScheme: &s.scheme, id: owner}).lifeOf(obj.Object)
-	return life == retained || life == unreadable
+// mayBeNeeded reports whether a child whose owner has gone is retained, or is somebody else's too.
+func (s *Set) mayBeNeeded(obj object, owner names.ID, mayExist func(names.ID) bool) bool {
+	c := &claimant{markScheme: &s.scheme, id: owner}
+	if life := c.lifeOf(obj.Object); life.isRetained() || life == unreadable {
+		return true
+	}
+	if ref := metav1.GetControllerOfNoCopy(obj.Object); ref != nil && !c.isNamedBy(obj.Object, *ref) {
+		return true
+	}
+	return slices.ContainsFunc(hashkey.Stamps(obj.Object), func(stamp hashkey.StampInfo) bool {
+		return stamp.Verdict != hashkey.Cloned && (stamp.Owner.GroupKind() != owner.GroupKind() || mayExist(stamp.Owner))
+	})
 }

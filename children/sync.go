@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,13 +18,17 @@ import (
 // and reads from want only the option [Retain]. When nothing has changed, it only reads the cache.
 //
 // The owner must have been read from the server or a cache. Sync may add or
-// remove its finalizer, and then updates only owner's finalizers and
-// resourceVersion. One call does all that can be done, so the controller may use
+// remove its finalizer and its annotation, and then updates only those and the version
+// in owner. One call does all that can be done, so the controller may use
 // GenerationChangedPredicate.
 //
-// A child that fails holds up no other, unless it has [Await]. It does keep Sync from
-// pruning its kind in its namespace, since it may be the replacement. The error joins
-// one error for each such child. Return it from Reconcile, so that the pass is retried.
+// A child that fails holds up the writing of no other, unless it has [Await]. But it may be
+// the workload that still uses an unwanted child. So while a wanted child has failed or is
+// Pending, Sync prunes nothing in its namespace, nothing cluster-scoped, and no data. A
+// terminating child that Sync is not replacing holds back only data and its own kind.
+//
+// The error joins one error for each child that failed. Return it from Reconcile, so that
+// the pass is retried.
 // Test it with errors.As and errors.Is:
 //
 //   - [*hashkey.ConflictError]: a wanted name is held by a user's object, a copy
@@ -63,13 +68,21 @@ type pass struct {
 	out    outcome
 
 	wanted   sets.Set[names.ID]
-	heldBack sets.Set[place] // where nothing is pruned, since a wanted child there is not as it should be
-	waiting  bool            // an awaited child is not ready
-	// made are the children that this pass created or joined, and that only the finalizer holds.
-	made []object
+	heldBack sets.Set[place] // where nothing is pruned, since a wanted child is not as it should be
+	waiting  bool            // an awaited child is not ready, or a child with DeleteFirst may be out of sight
+
+	occupied  sets.Set[names.ID] // the containers that hold a child that stays
+	tookOver  bool               // the owner is terminating, and has wanted one of its retained children
+	onlyKeeps bool               // the owner is terminating, and its data is not Sync's to delete
+
+	expectsRef, hasRef         bool // a wanted child is to have an ownerRef, and one has
+	needsWitness, triedWitness bool
+
+	made          []object // the children that this pass created or joined, and that only the finalizer holds
+	born, adopted []object // the new and the older children to which this pass gave a ref
 }
 
-// place is a kind in a namespace.
+// place is a kind in a namespace, or with a nil kind the whole namespace.
 type place struct {
 	kind      *kind
 	namespace string
@@ -81,9 +94,10 @@ func (s *Set) newPass(owner client.Object) (*pass, error) {
 	}
 	c, err := newClaimant(&s.scheme, owner)
 	r := s.reader()
-	g := &guard{cluster: s.owners, owner: object{owner, s.ownerKind}, finalizer: s.finalizer, observed: r.observed, deletion: r.observed(owner)}
+	g := &guard{cluster: s.owners, owner: object{owner, s.ownerKind}, finalizer: s.finalizer, history: r.historyOf(owner.GetUID())}
+	g.deletion = g.history.with(owner)
 	return &pass{
-		set: s, judge: &c, guard: g, reader: r, heldBack: sets.New[place](),
+		set: s, judge: &c, guard: g, reader: r, heldBack: sets.New[place](), occupied: sets.New[names.ID](),
 		writer: writer{claimant: &c, cluster: s.children, guard: g, reader: r, checked: checked{}},
 		out:    outcome{guard: g, events: s.events, warned: sets.New[names.ID]()},
 	}, err
@@ -97,7 +111,10 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 	}
 	p.wanted = ids
 	// All reads come first, so that one check of the owner covers them.
-	unwanted := slices.DeleteFunc(p.read(ctx, want), func(obj object) bool { return p.wanted.Has(obj.id()) })
+	found, complete := p.read(ctx, want)
+	p.findContainers(found)
+	unwanted := slices.DeleteFunc(found, func(obj object) bool { return p.wanted.Has(obj.id()) })
+	p.prepare(ctx, want, unwanted)
 
 	needsFinalizer := false
 	for i := range want {
@@ -105,9 +122,14 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 		p.putAndShow(ctx, w, unwanted)
 		needsFinalizer = needsFinalizer || w.hold != byRef
 	}
+	p.waiting = p.waiting || !complete && p.judge.hasWitness()
+	if !p.hasRef && (p.needsWitness || slices.ContainsFunc(unwanted, p.staysWithoutRef)) {
+		p.makeWitness(ctx)
+	}
 	p.undoIfOwnerLeft(ctx)
-
 	left := p.prune(ctx, unwanted)
+	p.undoIfOwnerLeft(ctx) // data that stays may have got its ref back
+
 	switch {
 	case !p.set.hasFinalizer(), p.guard.stale != nil:
 	case left.holdsOwner:
@@ -120,8 +142,37 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 	return nil
 }
 
+// prepare settles what the wanted children mean for each other.
+func (p *pass) prepare(ctx context.Context, want []wanted, unwanted []object) {
+	goesFirst := slices.ContainsFunc(unwanted, p.judge.goesFirst)
+	for i := range want {
+		w := &want[i]
+		if w.keep && w.have == nil {
+			continue
+		}
+		life := w.life
+		if w.have != nil {
+			if recorded := p.judge.lifeOf(w.have); w.keep || recorded == retained {
+				life = cmp.Or(life, recorded)
+			}
+		}
+		if life.isRetained() {
+			containers := p.set.containersOf(w.kind, w.id.Namespace)
+			p.judge.containers.Insert(containers...)
+			p.occupied.Insert(containers...)
+		}
+		goesFirst = goesFirst || life == deletedFirst
+		p.expectsRef = p.expectsRef || w.hold == byRef && life == ordinary
+	}
+	if goesFirst {
+		p.makeWitness(ctx)
+		p.judge.inOrder = p.judge.hasWitness()
+	}
+}
+
 // read finds the object at each wanted name, and returns all that may be the owner's children.
-func (p *pass) read(ctx context.Context, want []wanted) (found []object) {
+func (p *pass) read(ctx context.Context, want []wanted) (found []object, complete bool) {
+	complete = true
 	unlisted := map[*kind]error{}
 	for _, k := range p.set.kinds {
 		isWanted := slices.ContainsFunc(want, func(w wanted) bool { return w.kind == k })
@@ -130,6 +181,7 @@ func (p *pass) read(ctx context.Context, want []wanted) (found []object) {
 		}
 		objs, err := p.reader.listCached(ctx, p.judge, k)
 		k.setUnserved(isUnserved(err))
+		complete = complete && (err == nil || isUnserved(err))
 		switch {
 		case err == nil:
 			found = append(found, objs...)
@@ -151,5 +203,5 @@ func (p *pass) read(ctx context.Context, want []wanted) (found []object) {
 			w.have, w.unread = get(ctx, p.reader.cache(), w.kind, w.id)
 		}
 	}
-	return found
+	return found, complete
 }

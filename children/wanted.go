@@ -20,7 +20,6 @@ type wanted struct {
 	Child
 	id   names.ID
 	kind *kind
-	hold hold
 
 	heldBack bool          // an earlier child is awaited, and not ready
 	have     client.Object // the object at its name, or nil
@@ -67,7 +66,7 @@ func (s *Set) resolve(c *claimant, children []Child) ([]wanted, sets.Set[names.I
 			return nil, nil, invalid("child %d of %s: %w", i+1, c.id, err)
 		}
 		w.hold = c.holdOfWanted(w, nil)
-		if err := cmp.Or(s.checkWanted(w, ids), c.resolveCreateOnly(w), w.checkReplace()); err != nil {
+		if err := cmp.Or(s.checkWanted(w, ids), c.resolveCreateOnly(w), c.resolveReplace(w)); err != nil {
 			return nil, nil, invalid("child %s of %s: %w", w.id, c.id, err)
 		}
 		ids.Insert(w.id)
@@ -75,17 +74,16 @@ func (s *Set) resolve(c *claimant, children []Child) ([]wanted, sets.Set[names.I
 	return want, ids, nil
 }
 
-// lastWishes returns the children that have Retain. It ignores misuse, which must not hold up a deletion.
-func (s *Set) lastWishes(children []Child) map[names.ID]life {
-	wishes := map[names.ID]life{}
+// retainedIn returns the children that have Retain. It ignores misuse, which must not hold up a deletion.
+func (s *Set) retainedIn(children []Child) sets.Set[names.ID] {
+	ids := sets.New[names.ID]()
 	for _, child := range children {
-		if w := (wanted{Child: child}); w.life == retained || w.life == unretained {
-			if _ = s.identify(&w); wishes[w.id] != retained {
-				wishes[w.id] = w.life
-			}
+		if w := (wanted{Child: child}); w.life == retained {
+			_ = s.identify(&w)
+			ids.Insert(w.id)
 		}
 	}
-	return wishes
+	return ids
 }
 
 // identify finds w's ID and kind. It sets the ID whenever it can, even with an error.

@@ -42,7 +42,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // or a legacy label.
 //
 // Sync works without Watch, as in a unit test. It then lists by label, so it misses
-// an unwanted child whose label was removed, and it can miss an orphaning delete.
+// an unwanted child whose label was removed.
 func (s *Set) Watch(ctx context.Context, mgr manager.Manager, b *builder.Builder) error {
 	if err := s.check(); err != nil {
 		return err
@@ -115,9 +115,7 @@ const heldOwnerRetry = 15 * time.Second
 func (w *watcher) remember(ctx context.Context, owner client.Object, awaited []names.ID, children checked) {
 	id, run := w.ownerKind.idOf(owner), w.running.Load()
 	w.listings.renew(id)
-	if owner.GetDeletionTimestamp() != nil && !w.finalizer.In(owner) {
-		w.recordRelease(owner)
-	}
+	w.dropEmptyHistory(owner.GetUID())
 	if run != nil && len(awaited) > 0 && w.finalizer.Phase(owner) == finalizers.Cleanup {
 		// A filtered cache has no events for some objects that can hold up a deletion.
 		run.queue.AddAfter(requestFor(id), heldOwnerRetry)

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -41,25 +40,7 @@ func (wr *writer) write(ctx context.Context, w *wanted, next action) (_ client.O
 	if w.body == nil {
 		return wr.update(ctx, w, have)
 	}
-	now, err := wr.apply(ctx, w, have)
-	if err == nil && have == nil && w.life == retained {
-		return wr.secureRecord(ctx, w, now)
-	}
-	return now, err
-}
-
-// secureRecord gives the record of a new, retained child a second field manager.
-// After a rollback, an apply that lacks the record then doesn't remove it.
-func (wr *writer) secureRecord(ctx context.Context, w *wanted, created client.Object) (client.Object, error) {
-	record := &unstructured.Unstructured{}
-	record.SetGroupVersionKind(w.kind.GroupVersionKind)
-	record.SetNamespace(w.id.Namespace)
-	record.SetName(w.id.Name)
-	record.SetUID(created.GetUID())
-	if err := wr.record(record, retained); err != nil {
-		return nil, err
-	}
-	return record, wr.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(record), client.FieldOwner(fieldManagerFor(wr.retainer.Key())))
+	return wr.apply(ctx, w, have)
 }
 
 func (wr *writer) update(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
@@ -83,7 +64,8 @@ func (wr *writer) update(ctx context.Context, w *wanted, have client.Object) (_ 
 	case reflect.DeepEqual(obj, have), equality.Semantic.DeepEqual(obj, have):
 		return obj, nil
 	}
-	return obj, wr.client.Update(ctx, obj)
+	// An update would erase whatever a cache's transform or an older Go type has dropped.
+	return obj, wr.client.Patch(ctx, obj, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{}))
 }
 
 func (c *claimant) markAndMutate(w *wanted) error {

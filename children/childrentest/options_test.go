@@ -55,9 +55,11 @@ func TestRetainPassesEveryHazard(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := everyPass(func(p pass) error {
-				claim := children.Apply(corev1ac.PersistentVolumeClaim("data", p.owner.Namespace), children.Retain(retain))
+				claim := children.Apply(corev1ac.PersistentVolumeClaim("data", p.owner.Namespace), children.Retain())
 				want := p.withExtra([]children.Child{children.Apply(p.secretConfig("plain"))}, claim)
-				return p.sync(p.config(&corev1.Secret{}, &corev1.PersistentVolumeClaim{}), want...)
+				config := p.config(&corev1.Secret{}, &corev1.PersistentVolumeClaim{})
+				config.DeleteData = func(_, _ client.Object) bool { return !retain }
+				return p.sync(config, want...)
 			})
 			s.Shrink = dropExtra
 			s.Retained = func(child client.Object) bool { return retain && isClaim(child) }
@@ -69,7 +71,7 @@ func TestRetainPassesEveryHazard(t *testing.T) {
 func TestAPasswordThatIsNeverMadeTwicePassesEveryHazard(t *testing.T) {
 	t.Parallel()
 	s := everyPass(func(p pass) error {
-		retain := children.Retain(true)
+		retain := children.Retain()
 		random := corev1ac.Secret("password", p.owner.Namespace).WithStringData(map[string]string{"password": rand.Text()})
 		password := children.Apply(random, children.CreateOnly("data", "password"), children.Await(func(*corev1.Secret) bool { return true }), retain)
 		if p.exists(p.claim()) {

@@ -33,7 +33,11 @@ func newReconciler(c client.Client, live client.Reader, recorder events.EventRec
 			&corev1.PersistentVolumeClaim{}, &batchv1.Job{}},
 		Marker:    hashkey.MustNewMarker("cache.example.com/owner"),
 		Finalizer: finalizers.MustNew("cache.example.com/cleanup"),
-		Client:    c, Live: live, Events: recorder,
+		DeleteData: func(owner, _ client.Object) bool {
+			volume := owner.(*Cache).Spec.Volume
+			return owner.GetDeletionTimestamp() != nil && volume != nil && volume.DeletionPolicy == "Delete"
+		},
+		Client: c, Live: live, Events: recorder,
 	})
 	return &reconciler{c, live, set}, err
 }
@@ -74,7 +78,7 @@ func (r *reconciler) want(ctx context.Context, cache *Cache, name childNames, po
 
 	// From here on, each child waits for those before it.
 	if cache.Spec.Volume != nil {
-		retain := children.Retain(cache.Spec.Volume.DeletionPolicy != "Delete")
+		retain := children.Retain()
 		if password := (&corev1.Secret{ObjectMeta: name.password}); cache.Spec.GeneratePassword {
 			want = append(want, children.Update(password, func() error { return r.setPassword(ctx, password, name) },
 				append(opts, retain, children.Await(exists[*corev1.Secret]))...))

@@ -19,12 +19,12 @@ func withoutOptions(owner client.Object) []children.Child {
 func withOptions(owner client.Object) []children.Child {
 	replace := children.Replace(metav1.DeletePropagationOrphan)
 	return []children.Child{
-		children.Apply(configMapConfig(owner, owner.GetName()), children.Retain(true), children.CreateOnly("data", "cache.conf"),
+		children.Apply(configMapConfig(owner, owner.GetName()), children.Retain(), children.CreateOnly("data", "cache.conf"),
 			children.Await(func(config *corev1.ConfigMap) bool { return len(config.Data) > 0 })),
 		children.Apply(serviceConfig(owner), children.DeleteFirst(), replace),
 		children.Apply(statefulSetConfig(owner), children.CreateOnly("spec", "replicas"), replace, children.Into(&appsv1.StatefulSet{}),
 			children.Await(func(pods *appsv1.StatefulSet) bool { return pods.UID != "" })),
-		children.Keep(configMap(owner, owner.GetName()+"-kept").obj, children.Retain(false)),
+		children.Keep(configMap(owner, owner.GetName()+"-kept").obj, children.Retain()),
 	}
 }
 

@@ -27,7 +27,7 @@ func withClaims(pods *appsv1ac.StatefulSetApplyConfiguration, retain bool) (want
 		for i := range *pods.Spec.Replicas {
 			name := fmt.Sprintf("%s-%s-%d", *template.Name, *pods.Name, i)
 			claim := corev1ac.PersistentVolumeClaim(name, *pods.Namespace).WithSpec(template.Spec)
-			want = append(want, children.Apply(claim, children.Retain(retain), children.Adopt(), children.Await(exists)))
+			want = append(want, children.Apply(claim, children.Retain(), children.Adopt(), children.Await(exists)))
 		}
 	}
 	return append(want, children.Apply(pods))

@@ -19,7 +19,7 @@ func TestRecipeASiblingWithRetainFalseWaitsInAForegroundDelete(t *testing.T) {
 	o.run(func(shop) []children.Child {
 		return []children.Child{
 			byApply(o.home, "ordinary", nil),
-			byApply(o.home, "credentials", nil, children.Retain(false)),
+			byApply(o.home, "credentials", nil),
 			byApply(o.home, "bucket", nil, children.DeleteFirst()),
 		}
 	})
