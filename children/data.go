@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
 
@@ -57,12 +56,12 @@ func (p *pass) findContainers(found []object) {
 // wasWanted reports whether this very owner has wanted a child, and not only an earlier one of its name.
 func (c *claimant) wasWanted(obj object) bool {
 	return obj.GetAnnotations()[c.wantedByKey] == c.uidKey() || c.lastWanted.Has(obj.id()) ||
-		c.lifeOf(obj.Object) == unretained || c.controlOf(obj.Object) == thisOwner || c.shares(obj.Object)
+		c.lifeOf(obj.Object) == unretained || c.shares(obj.Object)
 }
 
 // showsTakeover reports whether obj shows that the owner has made the retained data under its name its own.
 func (c *claimant) showsTakeover(obj object) bool {
-	return c.lifeOfUnwanted(obj).isRetained() && c.markerOn(obj.Object).Check(obj.Object, c.id) == hashkey.Ours && c.wasWanted(obj)
+	return c.lifeOfUnwanted(obj).isRetained() && c.isStamped(obj.Object) && c.wasWanted(obj)
 }
 
 // isGivenUp asks DeleteData about a child that Sync would keep, if it may be asked.
@@ -118,7 +117,8 @@ func (p *pass) isOccupied(ctx context.Context, container object) (bool, error) {
 // keepData leaves an unwanted child in place, held as its life requires. It updates obj.
 func (p *pass) keepData(ctx context.Context, obj *object) error {
 	w := &wanted{id: obj.id()}
-	w.life, w.shared = p.judge.lifeOfUnwanted(*obj), p.judge.shares(obj.Object)
+	w.life = p.judge.lifeOfUnwanted(*obj)
+	w.shared = w.life == ordinary && p.judge.shares(obj.Object)
 	w.hold = p.judge.holdOfWanted(w, obj.Object)
 	w.noted = p.judge.needsNote(w) && p.judge.wasWanted(*obj)
 	if p.judge.isMarked(obj.Object, w) {

@@ -2,8 +2,6 @@ package children
 
 import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/kinship/kinship/hashkey"
 )
 
 // hold says what keeps a child from outliving its owner.
@@ -48,12 +46,12 @@ func (c *claimant) canRef(namespace string) bool {
 
 // needsFinalizer reports whether obj is a child of the owner that is stored with no ownerRef on purpose.
 func (c *claimant) needsFinalizer(obj object) bool {
-	return c.markerOn(obj.Object).Check(obj.Object, c.id) == hashkey.Ours && c.holdOfStored(obj.Object, c.lifeOf(obj.Object)) != byRef
+	return c.isStamped(obj.Object) && c.holdOfStored(obj.Object, c.lifeOf(obj.Object)) != byRef
 }
 
-// needsNote reports whether a child is data that only a note ties to this incarnation of the owner.
+// needsNote reports whether a child is data that DeleteData may later be asked about.
 func (c *claimant) needsNote(w *wanted) bool {
-	return c.notes && w.hold != byRef && !w.shared && w.life != unretained && (w.life == retained || isDataKind(w.id.GroupKind()))
+	return c.notes && !w.shared && w.life != unretained && (w.life == retained || isDataKind(w.id.GroupKind()))
 }
 
 // mayDelete reports whether Sync itself might delete a child that is held so, when the owner is deleted.

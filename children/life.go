@@ -117,7 +117,7 @@ func (c *claimant) lifeOfUnwanted(obj object) life {
 	switch {
 	// An owner of the same name must not take the record of an unretained child for its own.
 	case recorded == unretained && c.owner.GetDeletionTimestamp() != nil:
-	case !c.lastWanted.Has(obj.id()) && !c.containers.Has(obj.id()):
+	case !c.lastWanted.Has(obj.id()) && (!c.containers.Has(obj.id()) || c.shares(obj.Object)):
 		return recorded
 	case recorded == unreadable, slices.ContainsFunc(c.otherStamps(obj.Object), c.isShareStamp):
 		return recorded

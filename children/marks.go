@@ -193,3 +193,8 @@ func (c *claimant) isMarked(obj metav1.Object, w *wanted) bool {
 		maps.Equal(marked.Annotations, obj.GetAnnotations()) &&
 		reflect.DeepEqual(marked.OwnerReferences, obj.GetOwnerReferences())
 }
+
+// isStamped reports whether obj has the owner's stamp, shared or not.
+func (c *claimant) isStamped(obj metav1.Object) bool {
+	return c.markerOn(obj).Check(obj, c.id) == hashkey.Ours
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,8 +42,8 @@ type simWish struct {
 	Place                           fakeserver.Key
 	By                              string // Update, Apply or Keep
 	Value, Seed                     string // keys of its data
-	Immutable                       bool
-	Shared, Adopt, Into, CreateOnly bool // CreateOnly is for the seed
+	Immutable, Fails                bool   // Fails is for its mutate function
+	Shared, Adopt, Into, CreateOnly bool   // CreateOnly is for the seed
 	Life                            string
 	Await                           string // that it "exists", or has the label "ready"
 	Replace                         metav1.DeletionPropagation
@@ -79,8 +80,8 @@ type simPass struct {
 
 // simCheck is a version of the owner that a pass saw on the server. It is nil if the owner had gone.
 type simCheck struct {
-	owner simObject
-	at    int
+	owner       simObject
+	at, request int
 }
 
 // simInterruption is a step that happens just before a pass's request, counted from 1.
@@ -105,8 +106,9 @@ func (s *sim) childFor(p *simPass, w simWish) (_ children.Child, received simObj
 	add(w.Adopt, children.Adopt())
 	add(w.Into, children.Into(received))
 	add(w.CreateOnly, children.CreateOnly("data", "seed"))
-	add(w.Replace != "", children.Replace(w.Replace))
-	add(w.Life == lifeRetained || w.Life == lifeUnretained, children.Retain())
+	add(w.Replace != "" && w.Place.Kind == simConfigMap, children.Replace(w.Replace))
+	add(w.Replace != "" && w.Place.Kind == simRegion, children.Replace(w.Replace, "data"))
+	add(w.Life == lifeRetained, children.Retain())
 	add(w.Life == lifeFirst, children.DeleteFirst())
 	add(w.Await != "", children.Await(func(child simObject) bool {
 		s.checkShown(p, w, child)
@@ -114,6 +116,9 @@ func (s *sim) childFor(p *simPass, w simWish) (_ children.Child, received simObj
 		return p.ready[w.Place]
 	}))
 	fill := func() error {
+		if w.Fails {
+			return errors.New("it can't be built")
+		}
 		if setField(obj, w.Value, "data", "value"); w.Seed != "" {
 			setField(obj, w.Seed, "data", "seed")
 		}
@@ -176,6 +181,9 @@ func (s *sim) newProcess() *simProcess {
 	if !s.NoFinalizer {
 		c.Finalizer = finalizer
 	}
+	if s.DeleteData {
+		c.DeleteData = func(owner, _ client.Object) bool { return givesUp(owner.(simObject)) }
+	}
 	if s.Namespaces {
 		c.Namespaces = []string{"home", "away"}
 	}
@@ -187,6 +195,13 @@ func (s *sim) newProcess() *simProcess {
 	r.set, err = children.New(c)
 	require.NoError(s.t, err)
 	return r
+}
+
+const deletesAlways, deletesWithOwner = "always", "with the owner"
+
+func givesUp(owner simObject) bool {
+	policy, _, _ := unstructured.NestedString(owner.Object, "spec", "policy")
+	return policy == deletesAlways || policy == deletesWithOwner && isGoing(owner)
 }
 
 func (s *sim) kinds() []schema.GroupKind {
@@ -286,6 +301,7 @@ func (s *sim) syncIn(r *simProcess, owner int, plan simInterruption) *simPass {
 		want[i], received[i] = s.childFor(p, w)
 	}
 	s.logf("  pass for %s", s.describe(given))
+	s.noteWanted(p)
 	s.pass = p
 	p.report, p.err = r.set.Sync(s.ctx, given.DeepCopy(), want...)
 	s.pass = nil
@@ -310,7 +326,7 @@ func (s *sim) request(key fakeserver.Key, isWrite bool) error {
 		s.interrupt(p)
 	}
 	if key == s.owners[p.owner] && !isWrite {
-		p.checks = append(p.checks, simCheck{s.stored[key], s.changes})
+		p.checks = append(p.checks, simCheck{s.stored[key], s.changes, p.requests})
 	}
 	return nil
 }

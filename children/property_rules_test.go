@@ -1,6 +1,7 @@
 package children_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
 	"github.com/kinship/kinship/hashkey"
@@ -149,8 +151,24 @@ func (p *simPass) hasSameSpec(owner simObject) bool {
 	return owner.GetGeneration() == p.given.GetGeneration()
 }
 
-// showsOrphaning reports whether a child of owner has lost the ref that it should have.
-func (s *sim) showsOrphaning(owner names.ID, needsLabel bool) bool {
+func uidKeyOf(owner simObject) string {
+	return hashkey.Of(names.ID{Group: "kinship", Kind: "UID", Name: string(owner.GetUID())})
+}
+
+func hasWitness(owner simObject) bool { return annotationOf(owner, "witness") == uidKeyOf(owner) }
+
+// witnessOf returns the object that docs/formats.md names as the witness of owner, or nil.
+func (s *sim) witnessOf(owner simObject) simObject {
+	name, _ := names.DNSLabel.Join("witness", owner.GetName(), markerKey, string(owner.GetUID()))
+	return s.stored[fakeserver.Key{Kind: simWitness, Namespace: cmp.Or(owner.GetNamespace(), "default"), Name: name}]
+}
+
+// showsOrphaning reports whether the witness of an owner, or else a child, has lost the ref that it should have.
+func (s *sim) showsOrphaning(of simObject, needsLabel bool) bool {
+	if witness := s.witnessOf(of); hasWitness(of) {
+		return witness != nil && len(witness.GetOwnerReferences()) == 0
+	}
+	owner := idAt(fakeserver.KeyOf(of))
 	return slices.ContainsFunc(simPlaces, func(place fakeserver.Key) bool {
 		u := s.stored[place]
 		return s.isStamped(u, owner) && s.canRef(owner, place.Namespace) && !s.isShared(u) && recordOn(u, owner) == "" &&
@@ -167,6 +185,8 @@ func (s *sim) observe(c fakeserver.Change) {
 	case p == nil:
 	case s.isOwner(c.Key):
 		s.checkOwnerWrite(p, c)
+	case c.Key.Kind == simWitness:
+		s.checkWitnessWrite(p, c)
 	default:
 		s.checkChildWrite(p, c)
 	}
@@ -195,7 +215,7 @@ func (s *sim) remember(c fakeserver.Change) {
 			continue
 		}
 		life := s.lives[owner.GetUID()]
-		life.mayLeaveChildren = life.mayLeaveChildren || isGoing(owner) && s.showsOrphaning(idAt(key), false)
+		life.mayLeaveChildren = life.mayLeaveChildren || isGoing(owner) && s.showsOrphaning(owner, false)
 		for _, place := range simPlaces {
 			if u := s.stored[place]; life.mayLeaveChildren && s.isStamped(u, idAt(key)) {
 				s.excused.Insert(u.GetUID())
@@ -210,12 +230,13 @@ func (s *sim) checkOwnerWrite(p *simPass, c fakeserver.Change) {
 		before, after := c.Before.DeepCopy(), c.After.DeepCopy()
 		for _, u := range []simObject{before, after} {
 			finalizer.Remove(u)
+			setField(u, "", "metadata", "annotations", markerKey+".witness")
 			u.SetFinalizers(append(u.GetFinalizers(), "")) // none and an empty list are alike
 			u.SetResourceVersion("")
 			u.SetManagedFields(nil)
 		}
-		s.require(reflect.DeepEqual(before, after), "Sync changed more of the owner than its finalizer")
-		if p.checks = append(p.checks, simCheck{c.After, s.changes}); finalizer.In(c.After) {
+		s.require(reflect.DeepEqual(before, after), "Sync changed more of the owner than its finalizer and its annotation")
+		if p.checks = append(p.checks, simCheck{c.After, s.changes, p.requests}); finalizer.In(c.After) || !finalizer.In(c.Before) {
 			return
 		}
 	}
@@ -225,14 +246,30 @@ func (s *sim) checkOwnerWrite(p *simPass, c fakeserver.Change) {
 	for _, w := range p.want {
 		if u := s.stored[w.Place]; w.Life == lifeRetained && s.isStamped(u, p.id) && !s.excused.Has(u.GetUID()) && !s.isShared(u) && !isGoing(u) &&
 			metav1.IsControlledBy(u, p.given) == (len(u.GetOwnerReferences()) > 0) {
-			s.require(recordOn(u, p.id) == lifeRetained, "Sync released the owner before it recorded that %s is retained", w.Place)
+			s.require(recordOn(u, p.id) == lifeRetained || s.lives[p.given.GetUID()].mayLeaveChildren && len(u.GetOwnerReferences()) == 0,
+				"Sync released the owner before it recorded that %s is retained", w.Place)
 		}
 	}
+}
+
+func (s *sim) checkWitnessWrite(p *simPass, c fakeserver.Change) {
+	if c.Before == nil {
+		s.require(!isGoing(p.given) && !s.NoFinalizer, "Sync made a needless witness")
+		return
+	}
+	now := s.stored[s.owners[p.owner]]
+	s.require(now == nil || now.GetUID() != p.given.GetUID() || !finalizer.In(now) || p.wasInterrupted(), "Sync deleted a witness before the finalizer had gone")
 }
 
 func (s *sim) checkChildWrite(p *simPass, c fakeserver.Change) {
 	w, isWanted := p.wanted(c.Key)
 	s.require(!s.wantsMisuse(p), "Sync wrote in spite of misuse")
+	if c.Before != nil && !c.Deletes() && recordOn(c.Before, p.id) == lifeRetained {
+		s.require(recordOn(c.After, p.id) == lifeRetained, "Sync erased the record of Retain")
+	}
+	if c.Before != nil && !c.Deletes() && metav1.IsControlledBy(c.Before, p.given) && s.isDisowned(p, c) {
+		return
+	}
 	if c.Before != nil {
 		s.require(s.isChild(p, c.Before) || isWanted && !p.waits(c.Key) && s.mayTake(p, w, c.Before), "Sync changed an object that is not the owner's")
 		s.require(!s.isChild(p, c.Before) || recordOn(c.Before, p.id) != lifeUnreadable || w.Adopt, "Sync changed a child whose record can't be read")
@@ -257,6 +294,18 @@ func (s *sim) checkChildWrite(p *simPass, c fakeserver.Change) {
 	}
 }
 
+// isDisowned reports whether a write only took the ref off a child of an owner that was orphaned, or has gone.
+func (s *sim) isDisowned(p *simPass, c fakeserver.Change) bool {
+	now := s.stored[s.owners[p.owner]]
+	left := now == nil || now.GetUID() != p.given.GetUID()
+	if !left && !s.lives[p.given.GetUID()].mayLeaveChildren && !(isGoing(now) && s.showsOrphaning(now, false)) || metav1.IsControlledBy(c.After, p.given) ||
+		!reflect.DeepEqual(c.Before.GetAnnotations(), c.After.GetAnnotations()) || !reflect.DeepEqual(contentOfChild(c.Before), contentOfChild(c.After)) {
+		return false
+	}
+	s.excused.Insert(c.After.GetUID())
+	return true
+}
+
 // checkPut judges a write that leaves the owner with the child.
 func (s *sim) checkPut(p *simPass, c fakeserver.Change) {
 	w, isWanted := p.wanted(c.Key)
@@ -264,7 +313,7 @@ func (s *sim) checkPut(p *simPass, c fakeserver.Change) {
 	s.require(!hasRef || record == "" && !s.isShared(c.After) && s.canRef(p.id, c.Key.Namespace), "the child must have no ref")
 	if !isWanted || w.By == "Keep" || p.waits(c.Key) {
 		s.require(c.Before != nil && reflect.DeepEqual(contentOfChild(c.Before), contentOfChild(c.After)), "Sync wrote the content of a child that is kept, held back or unwanted")
-		if c.Before != nil && w.Life == "" {
+		if c.Before != nil && w.Life == "" && (!isGoing(p.given) || recordOn(c.Before, p.id) != lifeUnretained) {
 			s.require(record == recordOn(c.Before, p.id) && s.isShared(c.Before) == s.isShared(c.After), "a kept child is no longer held as it was")
 		}
 	} else if w.By == "Apply" && dataOf(c.After, "value") == w.Value && (c.Before == nil || annotationOf(c.Before, "applied") != annotationOf(c.After, "applied")) {
@@ -320,18 +369,25 @@ func (s *sim) checkReplacement(p *simPass, w simWish, old simObject) {
 }
 
 func (s *sim) checkPrune(p *simPass, u simObject) {
-	place, record := fakeserver.KeyOf(u), recordOn(u, p.id)
+	place := fakeserver.KeyOf(u)
 	life := s.lifeOfUnwanted(p, u)
 	s.require(s.isStamped(u, p.id), "Sync pruned a child that has no stamp")
-	s.require(life != lifeRetained, "Sync pruned a retained child")
+	if isRetained(life) {
+		s.checkDataLoss(p, u)
+	}
+	for _, w := range p.want {
+		if w.Fails && !isGoing(p.given) && !p.waits(w.Place) && (s.stored[w.Place] == nil || !isGoing(s.stored[w.Place])) && !p.wasInterrupted() && !isGoing(cmp.Or(p.process.cached(w.Place), p.given)) {
+			s.require(!isRetained(life) && place.Namespace != "" && place.Namespace != w.Place.Namespace, "Sync pruned what a child that failed may still use")
+		}
+	}
 	s.require(!p.waits(place), "Sync pruned while an awaited child was not ready")
 	s.require(s.confirmed(p, s.born[u.GetUID()], func(owner simObject) bool {
-		return p.hasSameSpec(owner) || isGoing(p.given) && life != lifeUnretained && record != lifeUnretained
+		return p.hasSameSpec(owner) || isGoing(p.given)
 	}), "Sync pruned for a stale owner")
 
 	if l := s.lives[p.given.GetUID()]; l.orphaned && isGoing(p.given) {
 		sawIt := p.process.isWatched() && l.watchedThrough || fakeserver.HeldBy(p.given, metav1.FinalizerOrphanDependents)
-		s.require(!sawIt && (p.wasInterrupted() || !s.showsOrphaning(p.id, true)), "Sync pruned after an orphaning delete")
+		s.require(!sawIt && (p.wasInterrupted() || !s.showsOrphaning(p.given, true)), "Sync pruned after an orphaning delete")
 	}
 	isInTheWay := func(u simObject) bool {
 		return s.goesFirst(p, u) && isLabelled(u) && s.isStamped(u, p.id) && s.isChild(p, u)
@@ -343,10 +399,36 @@ func (s *sim) checkPrune(p *simPass, u simObject) {
 	}
 }
 
+func isRetained(life string) bool { return life == lifeRetained || life == lifeUnretained }
+
+// checkDataLoss judges the deletion of a retained child.
+func (s *sim) checkDataLoss(p *simPass, u simObject) {
+	if s.require(s.DeleteData && len(p.checks) > 0, "Sync pruned a retained child without asking"); len(p.checks) == 0 {
+		return
+	}
+	last := p.checks[len(p.checks)-1]
+	s.require(last.request == p.requests-1 && last.owner != nil && givesUp(last.owner) && givesUp(p.given), "the owner's latest version did not give the data up")
+	hasWanted := func(place fakeserver.Key) bool {
+		child := s.stored[place]
+		return child != nil && (s.wantedBy[child.GetUID()].Has(p.given.GetUID()) || recordOn(child, p.id) == lifeUnretained)
+	}
+	s.require(hasWanted(fakeserver.KeyOf(u)) || isGoing(p.given) && (p.wasInterrupted() || slices.ContainsFunc(simPlaces, hasWanted)), "Sync deleted data that the owner had only inherited")
+}
+
+// noteWanted remembers which children the owner of a pass wants.
+func (s *sim) noteWanted(p *simPass) {
+	for _, place := range simPlaces {
+		_, isWanted := wishAt(p.want, place)
+		if u := s.stored[place]; u != nil && (isWanted || recordOn(u, p.id) == lifeUnretained) {
+			s.wantedBy[u.GetUID()] = sets.New(p.given.GetUID()).Union(s.wantedBy[u.GetUID()])
+		}
+	}
+}
+
 // lifeOfUnwanted returns what a terminating owner's want says of Retain, or else the record.
 func (s *sim) lifeOfUnwanted(p *simPass, u simObject) string {
 	w, _ := wishAt(p.want, fakeserver.KeyOf(u))
-	if isGoing(p.given) && (w.Life == lifeRetained || w.Life == lifeUnretained) && !s.hasOtherOwners(u, p.id) {
+	if isGoing(p.given) && w.Life == lifeRetained && !s.hasOtherOwners(u, p.id) {
 		return w.Life
 	}
 	return recordOn(u, p.id)
@@ -368,6 +450,7 @@ func (s *sim) checkShown(p *simPass, w simWish, u simObject) {
 }
 
 func (s *sim) checkPass(p *simPass, received []simObject) {
+	s.noteWanted(p)
 	for i, u := range received {
 		if u.GetUID() != "" {
 			s.checkShown(p, p.want[i], u)
@@ -396,7 +479,7 @@ func (s *sim) describe(u simObject) string {
 		parts = append(parts, "terminating")
 	}
 	if s.isOwner(fakeserver.KeyOf(u)) {
-		return fmt.Sprint(fakeserver.KeyOf(u), " ", parts, " wants ", s.wantOf(u))
+		return fmt.Sprint(fakeserver.KeyOf(u), " ", parts, u.Object["spec"], " witness:", hasWitness(u), " wants ", s.wantOf(u))
 	}
 	for _, ref := range u.GetOwnerReferences() {
 		parts = append(parts, "ref:"+ref.Name+"#"+strings.TrimLeft(string(ref.UID)[max(0, len(ref.UID)-12):], "0"))
@@ -404,7 +487,7 @@ func (s *sim) describe(u simObject) string {
 	for _, stamp := range hashkey.Stamps(u) {
 		parts = append(parts, fmt.Sprintf("%s:%s", stamp.Verdict, stamp.Owner))
 	}
-	for _, life := range []string{lifeUnretained, lifeFirst} {
+	for _, life := range []string{lifeUnretained, lifeFirst, "wanted-by"} {
 		if annotationOf(u, life) != "" {
 			parts = append(parts, life)
 		}

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
+	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
 
@@ -35,6 +36,7 @@ const (
 var (
 	simConfigMap = schema.GroupKind{Kind: "ConfigMap"}
 	simRegion    = schema.GroupKind{Group: simGroup, Kind: "Region"} // a cluster-scoped kind of child
+	simWitness   = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
 	simShop      = schema.GroupKind{Group: simGroup, Kind: "Shop"}
 	simChain     = schema.GroupKind{Group: simGroup, Kind: "Chain"} // a cluster-scoped kind of owner
 
@@ -76,21 +78,23 @@ type sim struct {
 	changes       int
 	wants         [][]simWish              // by an owner's spec.want
 	lastWants     [simOwnerCount][]simWish // an owner that is created again starts from these
+	policies      [simOwnerCount]string    // when DeleteData gives data up
 	process       *simProcess
 	pass          *simPass // the one that is writing, if any
 	log, problems []string
 
-	lives   map[types.UID]*simLife // of owners
-	born    map[types.UID]int      // the number of the change that created each child
-	applied map[types.UID]simWish  // what each child was last applied from
-	excused sets.Set[types.UID]    // children that may be left behind, by the manual
+	lives    map[types.UID]*simLife            // of owners
+	born     map[types.UID]int                 // the number of the change that created each child
+	applied  map[types.UID]simWish             // what each child was last applied from
+	wantedBy map[types.UID]sets.Set[types.UID] // the owners that have had a pass that wanted each child
+	excused  sets.Set[types.UID]               // children that may be left behind, by the manual
 }
 
 func newSim(t *rapid.T, setup simSetup) *sim {
 	s := &sim{
 		simSetup: setup, t: t, ctx: context.Background(), owners: simShops, home: emptyCluster().Serve(),
 		stored: map[fakeserver.Key]simObject{}, lives: map[types.UID]*simLife{}, born: map[types.UID]int{},
-		applied: map[types.UID]simWish{}, excused: sets.New[types.UID](),
+		applied: map[types.UID]simWish{}, wantedBy: map[types.UID]sets.Set[types.UID]{}, excused: sets.New[types.UID](),
 	}
 	if s.remote = s.home; s.Remote {
 		s.remote = emptyCluster().Serve()
@@ -102,7 +106,9 @@ func newSim(t *rapid.T, setup simSetup) *sim {
 		server.Observe(func(c fakeserver.Change, state fakeserver.State) {
 			s.require(server == s.serverOf(c.Key), "%s was written in the wrong cluster", c.Key)
 			s.observe(c)
-			s.process.informers[c.Key.Kind].add(c, state)
+			if c.Key.Kind != simWitness {
+				s.process.informers[c.Key.Kind].add(c, state)
+			}
 		})
 	}
 	s.restart()
@@ -112,7 +118,7 @@ func newSim(t *rapid.T, setup simSetup) *sim {
 func (s *sim) isOwner(key fakeserver.Key) bool { return key.Kind == s.owners[0].Kind }
 
 func (s *sim) serverOf(key fakeserver.Key) *fakeserver.Server {
-	if s.isOwner(key) {
+	if s.isOwner(key) || key.Kind == simWitness {
 		return s.home
 	}
 	return s.remote
@@ -145,7 +151,7 @@ func (s *sim) wantOf(owner simObject) []simWish {
 // editOwner gives an owner a new spec, and creates the owner if need be.
 func (s *sim) editOwner(owner int, want []simWish) {
 	s.wants, s.lastWants[owner] = append(s.wants, want), want
-	spec := map[string]any{"want": int64(len(s.wants) - 1)}
+	spec := map[string]any{"want": int64(len(s.wants) - 1), "policy": s.policies[owner]}
 	if key := s.owners[owner]; s.stored[key] != nil {
 		s.edit(key, func(u simObject) { u.Object["spec"] = spec })
 	} else {
@@ -210,7 +216,7 @@ func (s *sim) meddleWithOwner(owner int, act string) {
 	switch {
 	case u == nil:
 	case act == "touches":
-		s.edit(key, func(u simObject) { u.SetAnnotations(strs{"touched": u.GetResourceVersion()}) })
+		s.edit(key, func(u simObject) { setField(u, u.GetResourceVersion(), "metadata", "annotations", "touched") })
 	case act == "releases":
 		s.lives[u.GetUID()].mayLeaveChildren = true
 		s.edit(key, func(u simObject) { finalizer.Remove(u) })
@@ -280,6 +286,13 @@ var (
 		{"takes the label from", true, func(u simObject) { unstructured.RemoveNestedField(u.Object, "metadata", "labels", markerKey) }},
 		{"takes the stamp from", true, func(u simObject) { unstructured.RemoveNestedField(u.Object, "metadata", "annotations", markerKey) }},
 		{"damages the record of", true, func(u simObject) { setField(u, "?", "metadata", "annotations", markerKey+"."+lifeUnretained) }},
+		{"lets an earlier release write Retain(false) on", false, func(u simObject) {
+			if owner, ok := marker.Owner(u); ok && recordOn(u, owner) == lifeRetained {
+				unstructured.RemoveNestedField(u.Object, "metadata", "labels", retainedKey)
+				unstructured.RemoveNestedField(u.Object, "metadata", "annotations", retainedKey)
+				setField(u, hashkey.Of(owner), "metadata", "annotations", markerKey+"."+lifeUnretained)
+			}
+		}},
 		{"gives another controller", true, func(u simObject) {
 			u.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "other.example.com/v1", Kind: "Other", Name: "x", UID: "x", Controller: ptr.To(true)}})
 		}},

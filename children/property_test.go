@@ -37,7 +37,7 @@ func TestPropertiesOfSync(t *testing.T) {
 
 // simSetup is how the controller is configured, and what its story is about.
 type simSetup struct {
-	Watch, CollidingKeys, ClusterScopedOwners, NoFinalizer, Remote, Namespaces bool
+	Watch, CollidingKeys, ClusterScopedOwners, NoFinalizer, Remote, Namespaces, DeleteData bool
 
 	SharedBy string // all owners must write a shared child alike
 	Theme    string // an option that half of the children have, so that such children meet
@@ -67,8 +67,9 @@ var simSetups = rapid.Custom(func(t *rapid.T) simSetup {
 		Remote: oneIn(t, 6, "remote"), Namespaces: oneIn(t, 6, "namespaces"), SharedBy: anyOf(t, "sharedBy", "Update", "Apply"),
 	}
 	if c.NoFinalizer = !c.Remote && oneIn(t, 16, "finalizer"); !c.NoFinalizer {
-		c.Theme = anyOf(t, "theme", "", "Shared", "Retain", "DeleteFirst", "Await", "Replace")
+		c.Theme = anyOf(t, "theme", "", "Shared", "Retain", "Retain", "DeleteFirst", "Await", "Replace")
 	}
+	c.DeleteData = !oneIn(t, 3, "keepsAll")
 	c.Crowded = c.Theme == "Shared" || oneIn(t, 4, "crowded")
 	return c
 })
@@ -90,17 +91,18 @@ func (c simSetup) wishes() *rapid.Generator[simWish] {
 		case has("Shared"):
 			w.Shared, w.By = true, c.SharedBy
 		case has("Retain"):
-			w.Life = anyOf(t, "life", lifeRetained, lifeUnretained)
+			w.Life = lifeRetained
 		case has("DeleteFirst"):
 			w.Life = lifeFirst
 		}
-		if !w.Shared && w.Life != lifeRetained && w.Life != lifeUnretained && has("Replace") {
+		if !w.Shared && w.Life != lifeRetained && has("Replace") {
 			w.Replace, w.By = anyOf(t, "policy", simPolicies...), "Apply"
 		}
 		if w.By == "Keep" {
 			return w
 		}
 		w.Value, w.Adopt, w.Into = "0", oneIn(t, 4, "adopt"), w.By == "Apply" && oneIn(t, 2, "into")
+		w.Fails = w.By == "Update" && oneIn(t, 10, "fails")
 		if w.Shared {
 			return w // all owners must want the same content
 		}
@@ -159,7 +161,7 @@ func (c simSetup) steps() *rapid.Generator[simStep] {
 		case n < 19:
 			return settleStep
 		default:
-			return inOrder(c.event(t, owner), simStep{"the controller restarts", (*sim).restart})
+			return inOrder(c.event(t, owner), restartStep)
 		}
 	})
 }
@@ -182,8 +184,10 @@ func (c simSetup) event(t *rapid.T, owner int) simStep {
 		return simStep{fmt.Sprintf("owner %d drops its child %d", owner, i), func(s *sim) { s.dropWish(owner, i) }}
 	case n < 10:
 		return wantNothingStep(owner)
-	case n < 12 && c.Theme != "Replace" && !c.NoFinalizer:
-		return lifeStep(owner, evenly(t, 4, "child"), anyOf(t, "life", lifeRetained, lifeUnretained, ""))
+	case n < 11 && c.Theme != "Replace" && !c.NoFinalizer:
+		return lifeStep(owner, evenly(t, 4, "child"), anyOf(t, "life", lifeRetained, ""))
+	case n < 12:
+		return policyStep(t, owner)
 	case n < 13:
 		i := evenly(t, 4, "child")
 		return simStep{fmt.Sprintf("owner %d changes the content of its child %d", owner, i), func(s *sim) { s.changeContent(owner, i) }}
@@ -203,6 +207,7 @@ func (c simSetup) event(t *rapid.T, owner int) simStep {
 
 var (
 	collectStep = simStep{"the collector runs", (*sim).collect}
+	restartStep = simStep{"the controller restarts", (*sim).restart}
 	settleStep  = simStep{"the controller settles", (*sim).settleAndCheck}
 )
 
@@ -211,19 +216,21 @@ func (c simSetup) plot(t *rapid.T, owner int) simStep {
 	w := c.wishes().Draw(t, "wish")
 	wants := simStep{fmt.Sprintf("owner %d wants %s", owner, w), func(s *sim) { s.addWish(owner, w, true) }}
 	synced := syncStep(owner, "", simInterruption{})
-	switch n := evenly(t, 4, "plot"); {
+	switch n := evenly(t, 7, "plot"); {
 	case n == 0: // the owner goes while the child is being made
 		leaves := inOrder(deletionStep(t, owner), elsewhereStep(owner))
 		return inOrder(wants, syncStep(owner, "", simInterruption{1 + evenly(t, 4, "request"), leaves}))
 	case n == 1: // the cache has not heard of the child when it is no longer wanted
 		ends := anyOf(t, "end", wantNothingStep(owner), deletionStep(t, owner))
 		return inOrder(wants, synced, ends, syncStep(owner, anyOf(t, "lag", lagChildren, lagOneKind), simInterruption{}))
-	case n == 2 && c.Theme == "Retain": // the policy changes around the delete
-		lives := []string{lifeRetained, lifeUnretained, ""}
-		return inOrder(wants, lifeStep(owner, 0, anyOf(t, "first", lives...)), synced, lifeStep(owner, 0, anyOf(t, "second", lives...)),
-			deletionStep(t, owner), simStep{"the caches catch up", func(s *sim) { s.catchUp("") }},
-			lifeStep(owner, 0, anyOf(t, "last", lives...)), syncStep(owner, lagOwners, simInterruption{}))
-	case n == 2 && w.Replace != "": // the next config may differ in a CreateOnly field
+	case n == 2: // the owner is orphaned while the controller is down
+		return inOrder(wants, settleStep, deleteOwnerStep(owner, metav1.DeletePropagationOrphan), collectStep, restartStep, synced)
+	case n < 6 && c.Theme == "Retain": // the policy changes around a scale-down or a delete, and Retain may be forgotten
+		life := func() simStep { return lifeStep(owner, 0, anyOf(t, "life", lifeRetained, lifeRetained, "")) }
+		ends := anyOf(t, "end", wantNothingStep(owner), deletionStep(t, owner))
+		return inOrder(wants, life(), policyStep(t, owner), synced, life(), anyOf(t, "between", synced, inheritStep(owner), simStep{"", func(*sim) {}}),
+			ends, simStep{"the caches catch up", func(s *sim) { s.catchUp("") }}, policyStep(t, owner), syncStep(owner, lagOwners, simInterruption{}))
+	case n < 5 && w.Replace != "": // the next config may differ in a CreateOnly field
 		next := w
 		next.Value, next.Seed, next.CreateOnly = w.Value+"+", anyOf(t, "seed", w.Seed, "z"), true
 		edited := simStep{fmt.Sprintf("owner %d wants %s", owner, next), func(s *sim) { s.addWish(owner, next, true) }}
@@ -232,7 +239,7 @@ func (c simSetup) plot(t *rapid.T, owner int) simStep {
 	// A user changes the child, and the owner may change its mind.
 	steps := []simStep{wants, synced, meddleStep(w.Place, anyOf(t, "act", freezeAct, freezeAct, holdAct, anyOf(t, "other", simMeddling...)))}
 	if c.Theme == "Retain" {
-		steps = append(steps, lifeStep(owner, 0, anyOf(t, "life", lifeRetained, lifeUnretained)))
+		steps = append(steps, lifeStep(owner, 0, lifeRetained))
 	}
 	return inOrder(append(steps, settleStep)...)
 }
@@ -252,6 +259,21 @@ func deletionStep(t *rapid.T, owner int) simStep {
 
 func lifeStep(owner, i int, life string) simStep {
 	return simStep{fmt.Sprintf("owner %d gives its child %d the life %q", owner, i, life), func(s *sim) { s.setLife(owner, i, life) }}
+}
+
+func policyStep(t *rapid.T, owner int) simStep {
+	policy := anyOf(t, "dataPolicy", "", deletesAlways, deletesAlways, deletesWithOwner)
+	return simStep{fmt.Sprintf("owner %d gets the policy %q", owner, policy), func(s *sim) {
+		s.policies[owner] = policy
+		s.editOwner(owner, s.lastWants[owner])
+	}}
+}
+
+func inheritStep(owner int) simStep {
+	return simStep{fmt.Sprintf("owner %d is replaced by one that wants nothing", owner), func(s *sim) {
+		s.meddleWithOwner(owner, "recreates")
+		s.editOwner(owner, nil)
+	}}
 }
 
 func deleteOwnerStep(owner int, policy metav1.DeletionPropagation) simStep {

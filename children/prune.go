@@ -84,6 +84,9 @@ func (c *claimant) turnOf(obj object) int {
 
 // isHeldBack reports whether an unwanted child must wait for a wanted one.
 func (p *pass) isHeldBack(obj object, next action) bool {
+	if p.triedWitness && !p.judge.hasWitness() && p.judge.controlOf(obj.Object) == thisOwner {
+		return true // its ref is the only sign that an orphaning delete would leave
+	}
 	namespace := obj.GetNamespace()
 	return p.waiting || p.heldBack.Has(place{obj.kind, namespace}) || p.heldBack.Has(place{nil, namespace}) || next == retain && p.heldBack.Len() > 0
 }

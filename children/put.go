@@ -30,8 +30,8 @@ func (p *pass) putAndShow(ctx context.Context, w *wanted, unwanted []object) {
 		p.out.warn(w.kind, w.id, "Replacing", "it is being replaced, and its pods have no owner until the new one is there")
 	}
 	if stored := cmp.Or(now, w.have); stored != nil && stored.GetDeletionTimestamp() == nil && !errors.Is(err, errReplacing) {
-		p.hasRef = p.hasRef || p.judge.controlOf(stored) == thisOwner && p.judge.marker.Check(stored, p.judge.id) == hashkey.Ours
-		p.needsWitness = p.needsWitness || p.judge.mayDelete(w.hold) && p.judge.markerOn(stored).Check(stored, p.judge.id) == hashkey.Ours
+		p.hasRef = p.hasRef || p.judge.controlOf(stored) == thisOwner && p.judge.isStamped(stored)
+		p.needsWitness = p.needsWitness || p.judge.mayDelete(w.hold) && p.judge.isStamped(stored)
 	}
 	if err != nil && !errors.Is(err, errPending) {
 		p.out.fail(w.kind, w.id, p.withUnpruned(err, w, unwanted))

@@ -186,7 +186,7 @@ func (wr *writer) tryReplacing(ctx context.Context, w *wanted, have client.Objec
 		return fmt.Errorf("its claims can't be checked: %w", err)
 	}
 	for _, claim := range claims.Items {
-		if slices.ContainsFunc(claim.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == have.GetUID() }) {
+		if hasRefTo(&claim, have) {
 			return fmt.Errorf("its claim %s has an ownerRef to it, and would be deleted with it; remove that ref", claim.Name)
 		}
 	}

@@ -136,7 +136,7 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 		p.out.failOwner(p.guard.addFinalizer(ctx))
 	case needsFinalizer, p.waiting, p.heldBack.Len() > 0:
 		// A child that could not be written may still be shared, though it is not wanted so.
-	case p.guard.hasFinalizer():
+	case p.guard.hasFinalizer(), p.judge.hasWitness():
 		p.release(ctx)
 	}
 	return nil
@@ -147,7 +147,7 @@ func (p *pass) prepare(ctx context.Context, want []wanted, unwanted []object) {
 	goesFirst := slices.ContainsFunc(unwanted, p.judge.goesFirst)
 	for i := range want {
 		w := &want[i]
-		if w.keep && w.have == nil {
+		if w.keep && (w.have == nil || !p.judge.isStamped(w.have) && p.judge.controlOf(w.have) != thisOwner) {
 			continue
 		}
 		life := w.life
@@ -156,10 +156,9 @@ func (p *pass) prepare(ctx context.Context, want []wanted, unwanted []object) {
 				life = cmp.Or(life, recorded)
 			}
 		}
-		if life.isRetained() {
-			containers := p.set.containersOf(w.kind, w.id.Namespace)
+		containers := p.set.containersOf(w.kind, w.id.Namespace)
+		if p.occupied.Insert(containers...); life.isRetained() {
 			p.judge.containers.Insert(containers...)
-			p.occupied.Insert(containers...)
 		}
 		goesFirst = goesFirst || life == deletedFirst
 		p.expectsRef = p.expectsRef || w.hold == byRef && life == ordinary

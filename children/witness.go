@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,7 +66,7 @@ func (p *pass) askWitness(ctx context.Context) error {
 		return fmt.Errorf("can't read its witness: %w", err)
 	}
 	learn := func(d *deletion) {
-		d.witnessed, d.orphan = true, d.orphan || err == nil && len(witness.GetOwnerReferences()) == 0
+		d.witnessed, d.orphan = true, d.orphan || err == nil && !hasRefTo(witness, p.judge.owner)
 	}
 	learn(&p.guard.deletion)
 	p.guard.history.update(learn)
@@ -87,4 +88,8 @@ func (p *pass) dropWitness(ctx context.Context) error {
 		return fmt.Errorf("can't delete its witness, the ControllerRevision %s: %w", p.judge.witnessName(), err)
 	}
 	return nil
+}
+
+func hasRefTo(obj, owner metav1.Object) bool {
+	return slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == owner.GetUID() })
 }
