@@ -147,7 +147,7 @@ func TestKeepGetsItsChildEvenBehindAnAwaitedOne(t *testing.T) {
 func TestTheFinalizerStaysForAKeptChildThatTheCacheLacks(t *testing.T) {
 	w := newWorld(t)
 	w.freezeCache()
-	w.sync(byUpdate("home", "a", v1, dontRetain))
+	w.sync(byUpdate("home", "a", v1, retain))
 	w.sync(byKeep("home", "a", nil))
 	assert.True(t, finalizer.In(w.owner))
 }
@@ -155,7 +155,7 @@ func TestTheFinalizerStaysForAKeptChildThatTheCacheLacks(t *testing.T) {
 func TestAMisusedOptionIsAnErrorThatSaysWhy(t *testing.T) {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named("home", "claim")}
 	for cause, child := range map[string]children.Child{
-		"only one of Retain(true)":         byUpdate("home", "b", v1, retain, children.DeleteFirst()),
+		"only one of Retain":               byUpdate("home", "b", v1, retain, children.DeleteFirst()),
 		"can't have Retain or DeleteFirst": byUpdate("home", "b", v1, retain, children.Shared()),
 		"wait for its pods for ever":       children.Update(claim, nil, children.DeleteFirst()),
 		"can't have Shared or Adopt":       byKeep("home", "b", nil, children.Adopt()),

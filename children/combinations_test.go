@@ -29,11 +29,10 @@ func (c combination) has(anyOf ...string) bool {
 var forbiddenPairs = map[string][]string{
 	"Update":                {"Into", "CreateOnly", "Replace"},
 	"Keep":                  {"Into", "CreateOnly", "Replace", "Shared", "Adopt"},
-	"Retain(true)":          {"Shared", "DeleteFirst", "Replace", "Retain(false)"},
-	"Retain(false)":         {"Shared", "DeleteFirst", "Replace"},
+	"Retain":                {"Shared", "DeleteFirst", "Replace"},
 	"Shared":                {"DeleteFirst", "Replace"},
 	"PersistentVolumeClaim": {"DeleteFirst", "Replace"},
-	"no Finalizer":          {"Shared", "Retain(true)", "Retain(false)", "DeleteFirst"},
+	"no Finalizer":          {"Shared", "Retain", "DeleteFirst"},
 }
 
 func (c combination) isValid() bool {
@@ -43,7 +42,7 @@ func (c combination) isValid() bool {
 // everyCombination returns each call with each subset of the options.
 func everyCombination() (all []combination) {
 	subsets := []combination{nil}
-	for _, option := range []string{"Shared", "Adopt", "Retain(true)", "Retain(false)", "DeleteFirst", "Await", "Into", "CreateOnly", "Replace"} {
+	for _, option := range []string{"Shared", "Adopt", "Retain", "DeleteFirst", "Await", "Into", "CreateOnly", "Replace"} {
 		for _, subset := range subsets {
 			subsets = append(subsets, append(slices.Clip(subset), option))
 		}
@@ -61,8 +60,8 @@ func (c combination) child(key fakeserver.Key, version string) (children.Child, 
 	obj, received := objectAt(key), objectAt(key)
 	known := map[string]children.Option{
 		"Shared": children.Shared(), "Adopt": children.Adopt(), "DeleteFirst": children.DeleteFirst(),
-		"Retain(true)": children.Retain(), "Retain(false)": children.Retain(),
-		"Await": children.Await(func(*unstructured.Unstructured) bool { return true }), "Into": children.Into(received),
+		"Retain": children.Retain(),
+		"Await":  children.Await(func(*unstructured.Unstructured) bool { return true }), "Into": children.Into(received),
 		"CreateOnly": children.CreateOnly("metadata", "labels", "seed"), "Replace": children.Replace(metav1.DeletePropagationBackground),
 	}
 	var opts []children.Option
@@ -140,12 +139,16 @@ func (c combination) checkLife(w *world, key fakeserver.Key) {
 	sync(c, "2")
 	require.Equal(t, !c.has("Keep"), stored.GetLabels()["value"] == "2", "%v: the edit", c)
 	require.Equal(t, c.has("Keep", "CreateOnly"), stored.GetLabels()["seed"] == "1", "%v: the CreateOnly field", c)
-	require.Equal(t, !c.has("Shared", "Retain(true)", "Retain(false)", "DeleteFirst", "Remote"), len(stored.GetOwnerReferences()) > 0, "%v: the ref", c)
+	require.Equal(t, !c.has("Shared", "Retain", "DeleteFirst", "Remote"), len(stored.GetOwnerReferences()) > 0, "%v: the ref", c)
 	sync(c, "2")
 	require.Empty(t, w.requests, "%v: an idle pass", c)
 
 	w.sync()
-	require.Equal(t, c.has("Retain(true)"), w.exists(stored), "%v: after its removal from want", c)
+	require.Equal(t, c.has("Retain", "PersistentVolumeClaim"), w.exists(stored), "%v: after its removal from want", c)
+	if c.has("PersistentVolumeClaim") && !c.has("Retain") {
+		require.NoError(t, w.Delete(t.Context(), stored))
+		w.sync()
+	}
 	require.Empty(t, w.owner.Finalizers, c)
 
 	create()
@@ -155,7 +158,7 @@ func (c combination) checkLife(w *world, key fakeserver.Key) {
 	w.sync(child)
 	w.collect()
 	require.False(t, w.exists(w.owner), "%v: the owner is held", c)
-	require.Equal(t, c.has("Retain(true)"), w.exists(stored), "%v: after its owner's deletion", c)
+	require.Equal(t, c.has("Retain"), w.exists(stored), "%v: after its owner's deletion", c)
 
 	require.NoError(t, client.IgnoreNotFound(w.Delete(t.Context(), stored)))
 	w.owner = w.newOwner("home", "app")

@@ -95,6 +95,41 @@ func ExampleRetain() {
 	// created: [] <nil>
 }
 
+// A scale-down keeps the claims, and a delete goes by the owner's policy.
+func ExampleConfig_deleteData() {
+	ctx, owner := context.Background(), exampleOwner()
+	owner.SetLabels(map[string]string{"deletion-policy": "Delete"}) // in a custom resource, a field of the spec
+	cluster := childrentest.New(nil, owner)
+	set, err := children.New(children.Config{
+		Owner:     &appsv1.Deployment{},
+		Kinds:     []client.Object{&corev1.PersistentVolumeClaim{}},
+		Marker:    hashkey.MustNewMarker("example.com/owner"),
+		Finalizer: finalizers.MustNew("example.com/cleanup"),
+		Client:    cluster, Live: cluster,
+		DeleteData: func(owner, _ client.Object) bool {
+			return owner.GetDeletionTimestamp() != nil && owner.GetLabels()["deletion-policy"] == "Delete"
+		},
+	})
+	exitOn(err)
+	pass := func(replicas int) {
+		exitOn(cluster.Get(ctx, client.ObjectKeyFromObject(owner), owner))
+		var want []children.Child
+		for i := range replicas {
+			want = append(want, children.Apply(corev1ac.PersistentVolumeClaim(fmt.Sprint("data-", i), "shop"), children.Retain()))
+		}
+		report, err := set.Sync(ctx, owner, want...)
+		fmt.Println("retained:", report.Retained, "deleted:", report.Deleted, err)
+	}
+	pass(2)
+	pass(1)
+	exitOn(cluster.Delete(ctx, owner))
+	pass(1)
+	// Output:
+	// retained: [] deleted: [] <nil>
+	// retained: [PersistentVolumeClaim/shop/data-1] deleted: [] <nil>
+	// retained: [] deleted: [PersistentVolumeClaim/shop/data-0 PersistentVolumeClaim/shop/data-1] <nil>
+}
+
 // The bucket's own controller needs the credentials until it has removed its finalizer.
 func ExampleDeleteFirst() {
 	ctx, owner := context.Background(), exampleOwner()

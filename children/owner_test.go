@@ -139,7 +139,8 @@ func TestAnOrphaningDeleteKeepsEveryChildForTheNextOwner(t *testing.T) {
 				}
 				w.rereadOwner()
 				w.sync(want()...)
-				assert.Equal(t, []string{"patch Deployment/home/app"}, w.writes())
+				assert.Zero(t, w.count("delete"))
+				assert.Empty(t, w.read("home", "a").OwnerReferences)
 				w.collect()
 				require.False(t, w.exists(w.owner))
 				strays, err := w.set.Strays(t.Context())
@@ -210,7 +211,7 @@ func TestChildrenMadeForAnOwnerThatLeftMeanwhileAreTakenBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBothStyles(t, func(t *testing.T, w *world, child style) {
 				w.syncFor(w.newOwner("home", "second"), child("away", "shared", v1, children.Shared()))
-				w.sync(child("away", "old", v1))
+				w.sync(child("home", "a", v1), child("away", "old", v1)) // so the owner has no witness
 				done := false
 				w.before = func(request string) error {
 					if strings.HasSuffix(request, "away/new") && !done {
@@ -219,7 +220,7 @@ func TestChildrenMadeForAnOwnerThatLeftMeanwhileAreTakenBack(t *testing.T) {
 					}
 					return nil
 				}
-				_, err := w.try(child("away", "old", v1), child("away", "new", v1), child("away", "shared", v1, children.Shared()))
+				_, err := w.try(child("home", "a", v1), child("away", "old", v1), child("away", "new", v1), child("away", "shared", v1, children.Shared()))
 				assert.Equal(t, !c.stays, apierrors.IsConflict(err), err)
 				assert.Equal(t, c.stays, w.read("away", "new") != nil)
 				assert.Equal(t, c.stays, len(hashkey.Stamps(w.read("away", "shared"))) == 2)

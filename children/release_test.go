@@ -32,7 +32,7 @@ func (w *world) terminate(owner *appsv1.Deployment) *appsv1.Deployment {
 
 func TestReleasingAnOwnerListsEachKindOnce(t *testing.T) {
 	w := newWorld(t)
-	w.sync(byUpdate("away", "a", v1))
+	w.sync(byUpdate("home", "a", v1), byUpdate("away", "a", v1))
 	w.owner = w.terminate(w.owner)
 	w.sync()
 	assert.Equal(t, []string{
@@ -129,7 +129,7 @@ func TestOwnersThatAreDeletedTogetherShareTheirLists(t *testing.T) {
 			assert.False(t, w.exists(owner))
 		}
 		assert.Equal(t, 3, w.count("list"))
-		assert.Len(t, w.requests, 3+4*n)
+		assert.Len(t, w.requests, 3+5*n)
 		assert.NotNil(t, w.read("away", "stays"))
 	}
 }
@@ -144,13 +144,13 @@ func TestAListServesNoOwnerThatWasSeenTerminatingAfterItBegan(t *testing.T) {
 	})
 	w.syncFor(owners[0])
 	w.sync()
-	assert.Equal(t, []string{"list ConfigMapList//", "list SecretList//", "get Deployment/home/app"}, w.requests[:3])
+	assert.Equal(t, []string{"list ConfigMapList//", "list SecretList//", "get Deployment/home/app"}, w.requests[1:4])
 }
 
 func TestAPassThatEndsAfterAListBeganVoidsThatList(t *testing.T) {
 	w := newWorld(t)
 	owners := terminatingOwners(w, 1)
-	w.sync(byUpdate("away", "old", v1))
+	w.sync(byUpdate("home", "a", v1), byUpdate("away", "old", v1))
 	var terminating *appsv1.Deployment
 	w.before = func(request string) error {
 		switch request {
@@ -164,7 +164,7 @@ func TestAPassThatEndsAfterAListBeganVoidsThatList(t *testing.T) {
 		}
 		return nil
 	}
-	_, err := w.try(byUpdate("away", "old", v1), byUpdate("away", "late", v1))
+	_, err := w.try(byUpdate("home", "a", v1), byUpdate("away", "old", v1), byUpdate("away", "late", v1))
 	require.ErrorIs(t, err, assert.AnError)
 
 	w.before, w.owner = nil, terminating

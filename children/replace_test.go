@@ -1,7 +1,10 @@
 package children_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,8 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/kinship/kinship/children"
 	"github.com/kinship/kinship/hashkey"
@@ -30,7 +37,7 @@ func TestReplaceDeletesAndCreatesAChildWhoseFieldCannotChange(t *testing.T) {
 
 	report := w.sync(immutable(v2, replace))
 	assert.Equal(t, children.Report{Pending: ids("home/a", "home/old")}, report)
-	assert.Equal(t, []string{"apply ConfigMap/home/a", "create ConfigMap/home/a", "get Deployment/home/app", "delete ConfigMap/home/a"}, w.requests)
+	assert.Equal(t, []string{"apply ConfigMap", "get ConfigMap", "apply ConfigMap", "create ConfigMap", "get Deployment", "delete ConfigMap"}, w.verbs())
 
 	report = w.sync(immutable(v2, replace))
 	assert.Equal(t, children.Report{Created: ids("home/a"), Deleted: ids("home/old")}, report)
@@ -184,4 +191,178 @@ func TestReplaceFollowsAChildsOwnOrphanFinalizer(t *testing.T) {
 	assert.Equal(t, ids("home/a"), w.sync(immutable(v2, replace)).Pending)
 	w.collect()
 	assert.Equal(t, ids("home/a"), w.sync(immutable(v2, replace)).Created)
+}
+
+// admitting has the server refuse as Invalid each update by apply that the rule doesn't allow.
+func admitting(allows func(stored, next *unstructured.Unstructured) bool) func(*children.Config) {
+	return func(c *children.Config) {
+		c.Client = interceptor.NewClient(c.Client.(client.WithWatch), interceptor.Funcs{
+			Apply: func(ctx context.Context, c client.WithWatch, config runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
+				next := &unstructured.Unstructured{Object: config.(runtime.Unstructured).UnstructuredContent()}
+				if stored := next.DeepCopy(); c.Get(ctx, client.ObjectKeyFromObject(next), stored) == nil && !allows(stored, next) {
+					return apierrors.NewInvalid(next.GroupVersionKind().GroupKind(), next.GetName(), nil)
+				}
+				return c.Apply(ctx, config, opts...)
+			},
+		})
+	}
+}
+
+func TestReplaceWithPathsDeletesAChildOnlyForThoseFields(t *testing.T) {
+	field := func(obj *unstructured.Unstructured, name string) string {
+		value, _, _ := unstructured.NestedString(obj.Object, "spec", name)
+		return value
+	}
+	rules := admitting(func(stored, next *unstructured.Unstructured) bool {
+		return field(next, "size") >= field(stored, "size") && field(next, "zone") == field(stored, "zone") && field(next, "class") == field(stored, "class")
+	})
+	widget := func(spec string) children.Child {
+		return applying(manifest(t, `{apiVersion: example.com/v1, kind: Widget, spec: {`+spec+`}}`),
+			children.Replace(background, "spec", "zone"), children.Replace(background, "spec", "class"))
+	}
+	for spec, replaced := range map[string]bool{
+		`size: "5", zone: b`:           true,
+		`size: "6"`:                    true,
+		`size: "5", zone: a, class: x`: true,
+		`size: "4", zone: a`:           false,
+		`size: "4", zone: b`:           false,
+	} {
+		w := newDataWorld(t, rules)
+		w.sync(widget(`size: "5", zone: a`))
+		_, err := w.try(widget(spec))
+		assert.Equal(t, !replaced, apierrors.IsInvalid(err), "%s: %v", spec, err)
+		assert.Equal(t, replaced, w.stored(homeWidget) == nil, spec)
+	}
+}
+
+func TestReplaceIsNoWayAroundAPolicyAgainstUpdates(t *testing.T) {
+	for _, child := range []func(strs, ...children.Option) children.Child{
+		immutable, func(data strs, opts ...children.Option) children.Child { return byApply("home", "a", data, opts...) },
+	} {
+		w := newWorld(t, admitting(func(_, _ *unstructured.Unstructured) bool { return false }))
+		w.sync(child(v1))
+		_, err := w.try(child(v2, replace))
+		assert.True(t, apierrors.IsInvalid(err), err)
+		assert.Equal(t, v1, w.read("home", "a").Data)
+	}
+}
+
+func TestReplaceNeedsOnePolicyAndFieldsThatItKnows(t *testing.T) {
+	for cause, child := range map[string]children.Child{
+		"Widget":       bare(homeWidget, replace),
+		"two policies": immutable(v1, replace, children.Replace(foreground, "data")),
+		"path":         immutable(v1, children.Replace(background, "metadata", "name")),
+	} {
+		w := newDataWorld(t)
+		_, err := w.try(child)
+		assert.ErrorIs(t, err, hashkey.ErrInvalid, cause)
+		assert.ErrorContains(t, err, cause)
+		assert.Empty(t, w.requests)
+	}
+}
+
+func TestReplaceKeepsAChildThatIsRetainedOrCannotBeChecked(t *testing.T) {
+	for cause, prepare := range map[string]func(*world){
+		"retained":             func(w *world) { w.sync(immutable(v1, retain)) },
+		assert.AnError.Error(): func(w *world) { w.refuse("get ConfigMap", assert.AnError) },
+		"has changed":          func(w *world) { w.once("get ConfigMap", func() { w.hold(homeA) }) },
+	} {
+		w := newWorld(t)
+		w.sync(immutable(v1))
+		prepare(w)
+		_, err := w.try(immutable(v2, replace))
+		assert.ErrorContains(t, err, cause)
+		assert.NotEmpty(t, w.surviving(homeA), cause)
+	}
+}
+
+func statefulSet(t *testing.T, app, service, templates string, opts ...children.Option) children.Child {
+	var claims []string
+	for _, name := range strings.Fields(templates) {
+		claims = append(claims, "{metadata: {name: "+name+"}}")
+	}
+	return applying(manifest(t, fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, spec: {serviceName: %s, volumeClaimTemplates: [%s],
+		selector: {matchLabels: {app: %s}, matchExpressions: [{key: app, operator: Exists}]}, template: {metadata: {labels: {app: %[3]s}}}}}`,
+		service, strings.Join(claims, ","), app)), opts...)
+}
+
+const homeSet = "StatefulSet.apps/home/a"
+
+func TestAReplacementStrandsNoPodAndDeletesNoClaim(t *testing.T) {
+	claimOf := func(owner string) func(*world) {
+		return func(w *world) {
+			claim := objectNamed(homeClaim)
+			claim.SetOwnerReferences([]metav1.OwnerReference{refTo("StatefulSet", "a", w.stored(owner).GetUID(), true)})
+			create(w, claim)
+		}
+	}
+	for name, c := range map[string]struct {
+		policy                  metav1.DeletionPropagation
+		app, service, templates string
+		prepare                 func(*world)
+		refusal                 string
+	}{
+		"Orphan, another service":      {orphaning, "a", "b", "data logs", claimOf(homeSet), ""},
+		"Orphan, a template less":      {orphaning, "a", "a", "data", nil, ""},
+		"Orphan, another selector":     {orphaning, "b", "a", "data logs", nil, "selector"},
+		"Orphan, a renamed template":   {orphaning, "a", "a", "data journal", nil, "claim template"},
+		"Orphan, an added template":    {orphaning, "a", "a", "data logs more", nil, "claim template"},
+		"Orphan, and no finalizer":     {orphaning, "a", "b", "data logs", func(w *world) { w.refuse("patch Deployment", assert.AnError) }, "finalizer"},
+		"Background, another selector": {background, "b", "a", "data logs", claimOf(ownerID.String()), ""},
+		"Background, a claim's ref":    {background, "a", "b", "data logs", claimOf(homeSet), "claim data"},
+		"Foreground, a claim's ref":    {foreground, "a", "b", "data logs", claimOf(homeSet), "claim data"},
+		"Background, no list":          {background, "a", "b", "data logs", func(w *world) { w.refuse("list", assert.AnError) }, "claims"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, ofKinds(&appsv1.StatefulSet{}))
+			w.sync(statefulSet(t, "a", "a", "data logs"))
+			if c.prepare != nil {
+				c.prepare(w)
+			}
+			_, err := w.try(statefulSet(t, c.app, c.service, c.templates, children.Replace(c.policy)))
+			if c.refusal == "" {
+				assert.NoError(t, err)
+			} else {
+				assert.ErrorContains(t, err, c.refusal)
+			}
+			assert.Equal(t, c.refusal != "", w.surviving(homeSet) != nil)
+		})
+	}
+}
+
+func TestAServiceIsNotReplacedForAClusterIPThatMayBeTaken(t *testing.T) {
+	service := func(spec string) children.Child {
+		return applying(manifest(t, `{apiVersion: v1, kind: Service, spec: {`+spec+`}}`), replace)
+	}
+	for spec, replaced := range map[string]bool{"clusterIP: None": true, "clusterIP: 10.0.0.2": false, "clusterIP: 10.0.0.2, clusterIPs: [10.0.0.2]": false} {
+		w := newWorld(t, ofKinds(&corev1.Service{}))
+		w.sync(service("clusterIP: 10.0.0.1"))
+		_, err := w.try(service(spec))
+		assert.Equal(t, replaced, err == nil, "%s: %v", spec, err)
+		assert.Equal(t, replaced, w.stored("Service/home/a") == nil, spec)
+	}
+}
+
+func TestTheUserIsToldOfPodsThatADeleteLeavesInTheMiddleOfAReplacement(t *testing.T) {
+	for name, c := range map[string]struct {
+		policy          metav1.DeletionPropagation
+		collected, told bool
+	}{
+		"the old set is terminating": {background, false, true},
+		"the old set has gone":       {background, true, true},
+		"an orphaning delete":        {orphaning, true, false},
+	} {
+		w := newWorld(t, ofKinds(&appsv1.StatefulSet{}))
+		w.sync(statefulSet(t, "a", "a", "data"))
+		want := statefulSet(t, "a", "b", "data", children.Replace(orphaning))
+		w.sync(want)
+		if c.collected {
+			w.collect()
+		}
+		assert.Contains(t, strings.Join(w.takeEvents(), ""), "Replacing", name)
+		w.deleteOwner(c.policy)
+		w.rereadOwner()
+		w.sync(want)
+		assert.Equal(t, c.told, strings.Contains(strings.Join(w.takeEvents(), ""), "Warning Orphaned "+homeSet), name)
+	}
 }

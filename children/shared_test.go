@@ -175,7 +175,7 @@ func TestStraysAreChildrenWithNoOwnerLeft(t *testing.T) {
 func TestAnOwnerThatCannotUnshareAChildKeepsTheFinalizer(t *testing.T) {
 	w := newWorld(t)
 	w.sync(byUpdate("home", "a", v1, children.Shared()))
-	w.refuse("update", assert.AnError)
+	w.refuse("patch ConfigMap", assert.AnError)
 	_, err := w.try(byUpdate("home", "a", v1))
 	assert.ErrorIs(t, err, assert.AnError)
 	assert.True(t, finalizer.In(w.owner))

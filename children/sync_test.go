@@ -322,7 +322,7 @@ func TestTypedAndUnstructuredObjectsMix(t *testing.T) {
 	}
 }
 
-func TestSyncChangesOnlyTheOwnersFinalizersAndResourceVersion(t *testing.T) {
+func TestSyncChangesOnlyTheOwnersMarksAndVersion(t *testing.T) {
 	w := newWorld(t)
 	w.patchOwner(`{"metadata":{"finalizers":["other.example/a"]}}`)
 	w.rereadOwner()
@@ -330,11 +330,13 @@ func TestSyncChangesOnlyTheOwnersFinalizersAndResourceVersion(t *testing.T) {
 	want := w.owner.DeepCopy()
 	assert.Equal(t, ids("away/a"), w.sync(byUpdate("away", "a", v1)).Created)
 	want.Finalizers, want.ResourceVersion = []string{"other.example/a", "example.com/cleanup"}, w.owner.ResourceVersion
+	stored := w.stored(ownerID.String())
+	want.Annotations, want.Generation = strs{witnessKey: stored.GetAnnotations()[witnessKey]}, stored.GetGeneration()
 	assert.Empty(t, cmp.Diff(want, w.owner))
 	assert.NoError(t, w.Status().Update(t.Context(), w.owner))
 }
 
-func TestAFailedChildHoldsBackOnlyThePruningOfItsKindInItsNamespace(t *testing.T) {
+func TestAFailedChildHoldsBackOnlyThePruningInItsNamespace(t *testing.T) {
 	w := newWorld(t)
 	secret := &corev1.Secret{ObjectMeta: named("home", "old")}
 	w.sync(byUpdate("home", "old", v1), byUpdate("away", "old", v1), children.Update(secret, nil))
@@ -343,7 +345,7 @@ func TestAFailedChildHoldsBackOnlyThePruningOfItsKindInItsNamespace(t *testing.T
 	})
 	report, err := w.try(broken, byUpdate("home", "fine", v1))
 	assert.ErrorIs(t, err, assert.AnError)
-	want := children.Report{Created: ids("home/fine"), Pending: ids("home/old"), Deleted: append(ids("away/old"), names.MustParseID("Secret/home/old"))}
+	want := children.Report{Created: ids("home/fine"), Deleted: ids("away/old"), Pending: append(ids("home/old"), names.MustParseID("Secret/home/old"))}
 	assert.Empty(t, cmp.Diff(want, report))
 	notes := w.takeEvents()
 	require.Len(t, notes, 1)

@@ -76,7 +76,7 @@ func TestWatchFindsAChildWhoseLabelWasStripped(t *testing.T) {
 		o.edit("away", name, func(obj *corev1.ConfigMap) { obj.Labels = nil })
 	}
 	o.run(nil)
-	o.refuse("update", assert.AnError) // so that b stays without its label
+	o.refuse("patch ConfigMap", assert.AnError) // so that b stays without its label
 	report, _ := o.try(byUpdate("away", "b", v1))
 	assert.Empty(t, report.Deleted, "held back")
 	assert.Equal(t, ids("away/a"), report.Pending)

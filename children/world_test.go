@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -57,7 +58,11 @@ type world struct {
 }
 
 func newWorld(t *testing.T, edits ...func(*children.Config)) *world {
-	w := &world{Cluster: childrentest.New(nil), t: t, events: events.NewFakeRecorder(1000)}
+	return newWorldOn(t, childrentest.New(nil), edits...)
+}
+
+func newWorldOn(t *testing.T, cluster *childrentest.Cluster, edits ...func(*children.Config)) *world {
+	w := &world{Cluster: cluster, t: t, events: events.NewFakeRecorder(1000)}
 	w.config = children.Config{
 		Owner: &appsv1.Deployment{}, Kinds: []client.Object{&corev1.ConfigMap{}, &corev1.Secret{}, &rbacv1.ClusterRole{}},
 		Marker: marker, Finalizer: finalizer, Client: w.cachedClient(), Live: w.liveReader(), Events: w.events,
@@ -248,6 +253,49 @@ func (w *world) read(namespace, name string) *corev1.ConfigMap {
 		return nil
 	}
 	return obj
+}
+
+// objectNamed returns an empty object for the text of an ID. Its kind must have the version v1.
+func objectNamed(text string) *unstructured.Unstructured {
+	id := names.MustParseID(text)
+	return untyped(id.GroupKind().WithVersion("v1").GroupVersion().String(), id.Kind, id.Namespace, id.Name)
+}
+
+// bare returns a wanted child with no content.
+func bare(id string, opts ...children.Option) children.Child {
+	return applying(objectNamed(id), opts...)
+}
+
+// stored returns the object with an ID, or nil.
+func (w *world) stored(id string) *unstructured.Unstructured {
+	obj := objectNamed(id)
+	if err := w.Get(w.t.Context(), client.ObjectKeyFromObject(obj), obj); err != nil {
+		require.NoError(w.t, client.IgnoreNotFound(err))
+		return nil
+	}
+	return obj
+}
+
+// surviving returns those of the objects that exist, and are not being deleted.
+func (w *world) surviving(ids ...string) (found []string) {
+	for _, id := range ids {
+		if obj := w.stored(id); obj != nil && obj.GetDeletionTimestamp() == nil {
+			found = append(found, id)
+		}
+	}
+	return found
+}
+
+func texts(ids []names.ID) (all []string) {
+	for _, id := range ids {
+		all = append(all, id.String())
+	}
+	return all
+}
+
+// hold puts another controller's finalizer on an object.
+func (w *world) hold(id string) {
+	w.patchAsUser(objectNamed(id), `{"metadata":{"finalizers":["other.example/hold"]}}`)
 }
 
 func (w *world) exists(obj client.Object) bool {
