@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
@@ -19,6 +21,7 @@ import (
 )
 
 // Each kind's sample gets these merge patches in turn. Some are refused, and the others are the nearest that aren't.
+// The Cluster refuses the fields for which Replace replaces a child, so this checks that table too.
 func TestImmutableFieldsAreTheServers(t *testing.T) {
 	t.Parallel()
 	selector := []string{
@@ -60,13 +63,43 @@ func TestImmutableFieldsAreTheServers(t *testing.T) {
 			`{"spec":{"clusterIP":"None"}}`,
 		},
 	}
+	patches["Job"] = append(patches["Job"], `{"spec":{"selector":{"matchExpressions":[{"key":"c","operator":"DoesNotExist"}]}}}`,
+		`{"spec":{"completions":1,"completionMode":"NonIndexed"}}`, `{"spec":{"completions":2}}`, `{"spec":{"completionMode":"Indexed"}}`,
+		`{"spec":{"podFailurePolicy":{"rules":[{"action":"Ignore","onExitCodes":{"operator":"In","values":[1]}}]},"podReplacementPolicy":"Failed"}}`)
+	indexed := []string{`{"spec":{"completions":3}}`, `{"spec":{"completions":3,"parallelism":3}}`, `{"spec":{"backoffLimitPerIndex":1}}`}
+	if controlplane.AtLeast(t, config, "1.33") {
+		patches["StatefulSet"] = append(patches["StatefulSet"], `{"spec":{"revisionHistoryLimit":1}}`)
+		indexed = append(indexed, `{"spec":{"managedBy":"example.com/a"}}`, `{"spec":{"successPolicy":{"rules":[{"succeededCount":1}]}}}`)
+	}
+	patches["Job, indexed"] = indexed
+	patches["Service, balanced"] = []string{
+		`{"spec":{"loadBalancerClass":"example.com/b"}}`, `{"spec":{"healthCheckNodePort":30012}}`, `{"spec":{"healthCheckNodePort":null}}`,
+		`{"spec":{"clusterIPs":["10.0.0.11"],"clusterIP":"10.0.0.11"}}`, `{"spec":{"clusterIPs":null,"ipFamilies":null}}`,
+		`{"spec":{"type":"ClusterIP","loadBalancerClass":null,"externalTrafficPolicy":null}}`,
+	}
+	patches["StorageClass"] = []string{
+		`{"provisioner":"b"}`, `{"parameters":{"a":"a"}}`, `{"reclaimPolicy":"Retain"}`, `{"volumeBindingMode":"WaitForFirstConsumer"}`,
+		`{"reclaimPolicy":"Delete","volumeBindingMode":"Immediate","mountOptions":["ro"]}`,
+	}
+	patches["PriorityClass"] = []string{`{"value":1}`, `{"preemptionPolicy":"Never"}`, `{"preemptionPolicy":"PreemptLowerPriority"}`}
+	variants := map[string]map[string]any{
+		"indexed": {"completionMode": "Indexed", "completions": int64(2)},
+		"balanced": {
+			"type": "LoadBalancer", "clusterIP": "10.0.0.10", "ports": []any{map[string]any{"port": int64(80), "nodePort": int64(30010)}},
+			"loadBalancerClass": "example.com/a", "externalTrafficPolicy": "Local", "healthCheckNodePort": int64(30011),
+		},
+	}
 	all := samples(t)
-	for kind, patches := range patches {
-		t.Run(kind, func(t *testing.T) {
+	for name, patches := range patches {
+		t.Run(name, func(t *testing.T) {
+			kind, variant, _ := strings.Cut(name, ", ")
 			s := all[slices.IndexFunc(all, func(s sample) bool { return s.Object.GetKind() == kind })]
-			namespace := controlplane.Namespace(t, admin)
+			first := s.in(controlplane.Namespace(t, admin))
+			for field, value := range variants[variant] {
+				require.NoError(t, unstructured.SetNestedField(first.Object, value, "spec", field))
+			}
 			alike(t, func(p *probe) {
-				obj := controlplane.Create(t, p, s.in(namespace))
+				obj := controlplane.Create(t, p, first.DeepCopy())
 				for _, patch := range patches {
 					p.note(patch, outcome(p.Patch(t.Context(), obj, mergePatch(patch), client.DryRunAll)), outcome(p.Patch(t.Context(), obj, mergePatch(patch))))
 				}
