@@ -44,16 +44,19 @@ func check(c *cluster, w io.Writer, warn func(string)) (count int) {
 	}
 	f.summariseUnverified(warn)
 	noteRetained(c, warn)
+	noteWitnesses(c, warn)
 	return count
 }
 
 // noteRetained names each retained child whose owner is not in the input, since
 // only a person will ever delete it, and summarises the others.
 func noteRetained(c *cluster, note func(string)) {
-	var owned []*object
+	var owned, asked []*object
 	for _, o := range c.objects {
 		switch l := o.linkWith(retained); {
 		case l == nil:
+		case l.asked:
+			asked = append(asked, o)
 		case l.state == sound:
 			owned = append(owned, o)
 		default:
@@ -62,6 +65,9 @@ func noteRetained(c *cluster, note func(string)) {
 	}
 	if len(owned) > 0 {
 		note("retained, so they will outlive their owners: " + some(owned))
+	}
+	if len(asked) > 0 {
+		note("retained, unless their controller's deletion policy gives them up: " + some(asked))
 	}
 }
 

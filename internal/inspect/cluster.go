@@ -72,6 +72,10 @@ func newCluster(objects []*object) *cluster {
 	for _, o := range c.objects {
 		c.linkToOwners(o)
 	}
+	for _, o := range c.objects {
+		c.linkWitnesses(o)
+		o.findAsked()
+	}
 	return c
 }
 

@@ -15,9 +15,12 @@ type fate struct {
 
 // deletion works out what "kubectl delete" of root would do, once every finalizer has been removed.
 type deletion struct {
+	*cluster
 	root  *object
 	taken []fate // in the order that they go, starting with root
 	gone  map[*object]bool
+
+	orphaning map[*object]orphaning // of each that is taken
 	// The links that still keep each object from the garbage collector, and from its controller.
 	refsLeft, claimsLeft map[*object]int
 }
@@ -34,22 +37,36 @@ func (l *link) keepsFromController() bool {
 	return l.isController() && l.state != dangling
 }
 
-// whySpared says why no controller deletes o, whichever owners are gone. It returns "" if one may.
-func whySpared(o *object) string {
-	switch {
-	case o.linkWith(retained) != nil:
-		return "it is retained"
+// whySpared says what becomes of o if its controller does not simply delete it with its owners. Otherwise it returns "".
+func (c *cluster) whySpared(o *object) string {
+	switch l := o.linkWith(retained); {
+	case l != nil && l.asked:
+		return "can't tell: it is retained, unless its controller's deletion policy gives it up"
+	case l != nil:
+		return "stays: it is retained"
 	case o.linkWith(unreadable) != nil:
-		return "its record can't be read"
+		return "stays: its record can't be read"
 	case hasUnreadableStamp(o):
-		return "it has a stamp that can't be read, which may be another owner's"
+		return "stays: it has a stamp that can't be read, which may be another owner's"
+	}
+	for _, held := range c.contents(o) {
+		if l := held.linkWith(retained); l != nil && !held.terminating() && slices.ContainsFunc(o.owners, l.hasSameMarker) {
+			return fmt.Sprintf("stays for as long as it holds %s, which is retained", held)
+		}
 	}
 	return ""
 }
 
+func (l *link) hasSameMarker(other *link) bool {
+	return slices.ContainsFunc(l.stampKeys, func(key string) bool { return slices.Contains(other.stampKeys, key) })
+}
+
 // deleting returns the objects that would go with root, and the dependents of all those that would not.
 func (c *cluster) deleting(root *object) (taken, left []fate) {
-	d := &deletion{root: root, gone: map[*object]bool{}, refsLeft: map[*object]int{}, claimsLeft: map[*object]int{}}
+	d := &deletion{
+		cluster: c, root: root, gone: map[*object]bool{},
+		orphaning: map[*object]orphaning{}, refsLeft: map[*object]int{}, claimsLeft: map[*object]int{},
+	}
 	for _, o := range c.objects {
 		for _, l := range o.owners {
 			if l.keepsFromCollector() {
@@ -59,7 +76,7 @@ func (c *cluster) deleting(root *object) (taken, left []fate) {
 				d.claimsLeft[o]++
 			}
 		}
-		if whySpared(o) != "" {
+		if c.whySpared(o) != "" {
 			d.claimsLeft[o]++
 		}
 	}
@@ -69,8 +86,11 @@ func (c *cluster) deleting(root *object) (taken, left []fate) {
 		for _, o := range c.contents(owner) {
 			d.take(o, "deleted with "+owner.String())
 		}
-		if !d.orphans(owner) {
-			for _, l := range owner.dependents {
+		d.orphaning[owner] = d.howOrphaning(owner)
+		for _, l := range owner.dependents {
+			if l.witness && (l.ref == nil || d.orphans(l)) {
+				d.take(l.dependent, "deleted by its owner's controller, since it is only a witness")
+			} else if !d.orphans(l) {
 				d.release(l)
 			}
 		}
@@ -87,12 +107,34 @@ func (c *cluster) deleting(root *object) (taken, left []fate) {
 	return d.taken[1:], left
 }
 
-// orphans reports whether o's dependents outlive it. A new "kubectl delete" overrides the finalizer that asks for that.
-func (d *deletion) orphans(o *object) bool {
-	if o == d.root && !o.terminating() {
-		return false
+// orphaning is what the input shows about whether an owner's delete is an orphaning one.
+type orphaning int
+
+const (
+	notOrphaning   orphaning = iota
+	maybeOrphaning           // the garbage collector may have removed the refs, and its finalizer, already
+	byWitness                // the controller takes it for one
+	byFinalizer              // so does the garbage collector
+)
+
+func (d *deletion) howOrphaning(o *object) orphaning {
+	keptItsRef := func(l *link) bool { return l.ref != nil && l.state == sound }
+	switch {
+	// A new "kubectl delete" overrides the finalizer that asks for an orphaning.
+	case slices.Contains(o.Finalizers, metav1.FinalizerOrphanDependents) && (o != d.root || o.terminating()):
+		return byFinalizer
+	case o.hasOrphanedWitness():
+		return byWitness
+	case o.terminating() && !slices.Contains(o.Finalizers, metav1.FinalizerDeleteDependents) && !slices.ContainsFunc(o.dependents, keptItsRef):
+		return maybeOrphaning
 	}
-	return slices.Contains(o.Finalizers, metav1.FinalizerOrphanDependents)
+	return notOrphaning
+}
+
+// orphans reports whether l's owner leaves l's dependent behind.
+func (d *deletion) orphans(l *link) bool {
+	how := d.orphaning[l.owner]
+	return how == byFinalizer || how == byWitness && l.ref == nil
 }
 
 // release records that l's owner is gone.
@@ -113,6 +155,8 @@ func (d *deletion) release(l *link) {
 			why := "deleted by its controller, not by the garbage collector"
 			if len(l.owner.Finalizers) == 0 {
 				why += fmt.Sprintf(" (%s has no finalizer to wait for that)", l.owner)
+			} else if d.orphaning[l.owner] == maybeOrphaning {
+				why += fmt.Sprintf(" (unless %s was deleted with --cascade=orphan)", l.owner)
 			}
 			d.take(o, why)
 		}
@@ -131,7 +175,7 @@ func (d *deletion) take(o *object, why string) {
 
 // whyLeft says why l's dependent outlives l's owner.
 func (d *deletion) whyLeft(l *link) string {
-	if d.orphans(l.owner) {
+	if d.orphans(l) {
 		return fmt.Sprintf("stays: %s orphans its dependents", l.owner)
 	}
 	if l.state != sound {
@@ -139,8 +183,8 @@ func (d *deletion) whyLeft(l *link) string {
 	}
 	keeps := (*link).keepsFromCollector
 	if l.ref == nil {
-		if why := whySpared(l.dependent); why != "" {
-			return "stays: " + why
+		if why := d.whySpared(l.dependent); why != "" {
+			return why
 		}
 		keeps = (*link).keepsFromController
 	}

@@ -47,7 +47,7 @@ func (c *cluster) finalizerHolds(o *object) (holds []string) {
 	var blocking, withoutRef []*object
 	for _, l := range o.dependents {
 		switch {
-		case l.life == retained, l.life == unretained && l.dependent.terminating():
+		case l.life == retained && (!l.asked || l.dependent.terminating()), l.witness:
 		case l.ref == nil:
 			withoutRef = append(withoutRef, l.dependent)
 		case l.ref.UID == o.UID && isTrue(l.ref.BlockOwnerDeletion):

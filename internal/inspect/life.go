@@ -13,18 +13,23 @@ type life int
 
 const (
 	ordinary     life = iota // there is no record
-	retained                 // it outlives its owner
-	unretained               // its controller deletes it, and does not wait for it to go
+	retained                 // it outlives its owner, unless its controller gives it up
 	deletedFirst             // its controller deletes it before the owner's other children
 	unreadable               // its controller never deletes it
 )
 
-var recordSuffixes = map[life]string{retained: ".retained", unretained: ".unretained", deletedFirst: ".delete-first"}
+const (
+	retainedSuffix   = ".retained"
+	unretainedSuffix = ".unretained" // stands for the other two at once
+	wantedBySuffix   = ".wanted-by"
+)
 
-// recordKey returns the key of the record of l that goes with a stamp.
-func recordKey(stampKey string, l life) string {
+var records = map[string]life{retainedSuffix: retained, unretainedSuffix: retained, ".delete-first": deletedFirst}
+
+// derivedKey returns the key of another mark that goes with a stamp.
+func derivedKey(stampKey, suffix string) string {
 	cut := strings.IndexByte(stampKey, '/') + 1
-	name, _ := names.LabelValue.Fit(stampKey[cut:] + recordSuffixes[l]) // if it fails, no Marker has that key
+	name, _ := names.LabelValue.Fit(stampKey[cut:] + suffix) // if it fails, no Marker has that key
 	return stampKey[:cut] + name
 }
 
@@ -41,8 +46,8 @@ func (o *object) stamps() (stamps []stamp) {
 	byKey := map[string]hashkey.StampInfo{}
 	for _, info := range all {
 		byKey[info.Key] = info
-		for l := range recordSuffixes {
-			isRecord[recordKey(info.Key, l)] = true
+		for suffix := range records {
+			isRecord[derivedKey(info.Key, suffix)] = true
 		}
 	}
 	for _, info := range all {
@@ -58,14 +63,14 @@ func (o *object) lifeOf(s hashkey.StampInfo, stamps map[string]hashkey.StampInfo
 		return retained
 	}
 	found, ownerKey := ordinary, hashkey.Of(s.Owner)
-	for l := range recordSuffixes {
-		key := recordKey(s.Key, l)
+	for suffix, l := range records {
+		key := derivedKey(s.Key, suffix)
 		value, recorded := o.Annotations[key]
 		if !recorded {
 			continue
 		}
 		valid := value == ownerKey
-		if l == retained {
+		if suffix == retainedSuffix {
 			record := stamps[key]
 			valid = record.Verdict == hashkey.Ours && record.Owner.GroupKind() == retainedKind && record.Owner.Name == ownerKey
 		}
@@ -83,4 +88,24 @@ func (o *object) linkWith(life life) *link {
 		return o.owners[i]
 	}
 	return nil
+}
+
+// findAsked notes the retained children about which o's controller asks its DeleteData when o is deleted. Those are all
+// that have one Marker's stamp, if one of them is noted as wanted by this very owner. Only a Set with that function notes any.
+func (o *object) findAsked() {
+	var kept []*link
+	tookOver := map[string]bool{} // by stamp key
+	for _, l := range o.dependents {
+		if l.life != retained || len(l.stampKeys) == 0 {
+			continue
+		}
+		key, annotations := l.stampKeys[0], l.dependent.Annotations
+		kept = append(kept, l)
+		if annotations[derivedKey(key, wantedBySuffix)] == o.uidKey() || annotations[derivedKey(key, unretainedSuffix)] != "" {
+			tookOver[key] = true
+		}
+	}
+	for _, l := range kept {
+		l.asked = tookOver[l.stampKeys[0]] && len(l.dependent.stamps()) == 1
+	}
 }

@@ -17,7 +17,7 @@ const claim = "PersistentVolumeClaim/a/data"
 
 var appKey = hashkey.Of(names.MustParseID(app))
 
-// retainedChild returns a child of app, as children leaves it with Retain(true).
+// retainedChild returns a child of app, as children leaves it with Retain.
 func retainedChild(id string) *fixture {
 	return obj(id).stamped(key, app).stamped(key+".retained", "Retained.kinship/"+appKey)
 }
@@ -27,6 +27,11 @@ func (f *fixture) recording(suffix, value string) *fixture {
 	return f
 }
 
+// wantedBy adds the note of a Set that has DeleteData.
+func (f *fixture) wantedBy(uid string) *fixture { return f.recording(".wanted-by", uidKey(uid)) }
+
+func uidKey(uid string) string { return hashkey.Of(names.ID{Group: "kinship", Kind: "UID", Name: uid}) }
+
 func child(id string) *fixture { return obj(id).stamped(key, app) }
 
 func TestARetainedChildIsNoProblem(t *testing.T) {
@@ -34,10 +39,12 @@ func TestARetainedChildIsNoProblem(t *testing.T) {
 	long := obj(claim).stamped("x.io/"+longName, app).stamped("x.io/"+must(names.LabelValue.Fit(longName+".retained")), "Retained.kinship/"+appKey)
 	workload := retainedChild("Deployment.apps/a/web")
 	for name, tc := range map[string]struct{ input, note string }{
-		"its owner lives":           {list(obj(app), retainedChild(claim)), "retained, so they will outlive their owners: " + claim},
-		"its owner is gone":         {list(obj(other), retainedChild(claim)), claim + " is retained for " + app + ": the owner is gone*"},
-		"its owner is not in sight": {list(retainedChild(claim)), claim + " is retained for " + app + ": it is not in the input"},
-		"its key is long":           {list(obj(other), long), claim + " is retained for *"},
+		"its owner lives":               {list(obj(app), retainedChild(claim)), "retained, so they will outlive their owners: " + claim},
+		"its owner is gone":             {list(obj(other), retainedChild(claim)), claim + " is retained for " + app + ": the owner is gone*"},
+		"its owner is not in sight":     {list(retainedChild(claim)), claim + " is retained for " + app + ": it is not in the input"},
+		"a policy may give it up":       {list(obj(app), retainedChild(claim).wantedBy(app)), "retained, unless * policy gives them up: " + claim},
+		"it has the record .unretained": {list(obj(other), child(claim).recording(".unretained", appKey)), claim + " is retained for " + app + ": the owner is gone*"},
+		"its key is long":               {list(obj(other), long), claim + " is retained for *"},
 		"an older release has removed its stamp": {
 			list(obj(claim).stamped(key+".retained", "Retained.kinship/"+appKey)), claim + " is retained for Retained.kinship/" + appKey + ": its stamp was removed*"},
 		"its annotations are copied down": {
@@ -80,9 +87,8 @@ func TestARecordHidesNoOtherProblem(t *testing.T) {
 		"two records":           {list(obj(app), retainedChild(claim).recording(".unretained", appKey)), unreadable},
 		"a copy":                {list(obj(app), retainedChild(claim).renamed("copy")), []string{"*/copy: stamp x.io/owner is copied*"}},
 		"a damaged stamp":       {list(obj(app), retainedChild(claim).recording("", "oops")), []string{claim + ": stamp x.io/owner is damaged*"}},
-		"children that were to be deleted": {
-			list(obj(other), child(claim).recording(".unretained", appKey), child("Secret/a/s").recording(".delete-first", appKey)),
-			[]string{claim + ": *owner is gone*", "Secret/a/s: *owner is gone*"}},
+		"a child that was to be deleted": {
+			list(obj(other), child("Secret/a/s").recording(".delete-first", appKey)), []string{"Secret/a/s: *owner is gone*"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stdout, stderr, _ := inspect(tc.input, "-check", "-")
@@ -98,7 +104,10 @@ func TestTheRecordDecidesWhatADeletionTakesAlong(t *testing.T) {
 		child *fixture
 		fate  string
 	}{
-		"Retain(false)":        {app, child(claim).recording(".unretained", appKey), "deleted by its controller"},
+		"wanted by this owner": {app, retainedChild(claim).wantedBy(app), "can't tell: it is retained, unless"},
+		"by an earlier owner":  {app, retainedChild(claim).wantedBy("earlier"), "stays: it is retained"},
+		"by two owners":        {app, retainedChild(claim).wantedBy(app).stamped(key+"-2", other), "stays: it is retained"},
+		".unretained":          {app, child(claim).recording(".unretained", appKey), "can't tell: it is retained, unless"},
 		"DeleteFirst":          {app, child(claim).recording(".delete-first", appKey), "deleted by its controller"},
 		"an unreadable record": {app, child(claim).recording(".unretained", "oops"), "stays: its record can't be read"},
 		"a second stamp":       {other, retainedChild(claim).stamped(key+"-2", other), "stays: it is retained"},
@@ -112,9 +121,23 @@ func TestTheRecordDecidesWhatADeletionTakesAlong(t *testing.T) {
 	}
 }
 
-func TestAnOwnerDoesNotWaitForAChildWithRetainFalseToGo(t *testing.T) {
-	stdout, _, _ := inspect(list(obj(app).deleted("x.io/children"),
-		child(claim).recording(".unretained", appKey).deleted("x.io/a"), child("Secret/a/first").recording(".delete-first", appKey).deleted("x.io/a"), child("Secret/a/live").recording(".unretained", appKey),
+func TestAnOwnerThatWantedOneRetainedChildMayTakeAlongThoseThatItInherited(t *testing.T) {
+	stdout, _, _ := inspect(list(obj(app), retainedChild("Secret/a/s").wantedBy(app), retainedChild(claim).wantedBy("earlier")), "-object", app, "-")
+	assert.Contains(t, stdout, claim+": can't tell: it is retained, unless")
+}
+
+func TestANamespaceStaysWhileItHoldsARetainedChildOfTheSameController(t *testing.T) {
+	held := obj("Secret/b/s").stamped(key, other).stamped(key+".retained", "Retained.kinship/"+hashkey.Of(names.MustParseID(other)))
+	stdout, _, _ := inspect(list(obj(app), child("Namespace/b"), held), "-object", app, "-")
+	assert.Contains(t, stdout, "Namespace/b: stays for as long as it holds Secret/b/s, which is retained\n")
+
+	stdout, _, _ = inspect(list(obj(app), obj("Namespace/b").stamped("y.io/owner", app), held), "-object", app, "-")
+	assert.Contains(t, stdout, "Secret/b/s: deleted with Namespace/b\n")
+}
+
+func TestAnOwnerDoesNotWaitForDataToGo(t *testing.T) {
+	stdout, _, _ := inspect(list(obj(app).deleted("x.io/children"), retainedChild(claim).wantedBy(app).deleted("x.io/a"),
+		child("Secret/a/first").recording(".delete-first", appKey).deleted("x.io/a"), retainedChild("Secret/a/live").wantedBy(app),
 	), "-object", app, "-")
 	assert.Contains(t, stdout, "which may be waiting for Secret/a/first, Secret/a/live\n")
 }
@@ -126,12 +149,15 @@ func TestRecordsAreReadAsChildrenWritesThem(t *testing.T) {
 	}
 	require.NoError(t, json.Unmarshal(must(os.ReadFile("../../children/testdata/golden_records.json")), &vectors))
 	require.NotEmpty(t, vectors)
-	lives := map[string]life{"Retain(true)": retained, "Retain(false)": unretained, "DeleteFirst()": deletedFirst}
 	for _, v := range vectors {
 		var o object
 		o.Namespace, o.Name, o.Labels, o.Annotations = "home", "child", v.Labels, v.Annotations
 		stamps := o.stamps()
 		require.Len(t, stamps, 1)
-		assert.Equal(t, lives[v.Option], stamps[0].life, v.Option)
+		want := deletedFirst
+		if strings.HasPrefix(v.Option, "Retain") {
+			want = retained
+		}
+		assert.Equal(t, want, stamps[0].life, v.Option)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/kinship/kinship/names"
 )
 
-// link ties a dependent to an owner, by an ownerRef, by stamps, or by both.
+// link ties a dependent to an owner, by an ownerRef, by stamps, by both, or as its witness.
 type link struct {
 	dependent *object
 	ownerID   names.ID // as the ref or stamp names it
@@ -20,6 +20,8 @@ type link struct {
 	ref       *metav1.OwnerReference // or nil
 	stampKeys []string
 	life      life
+	asked     bool // the dependent is retained, and its controller may give it up when the owner is deleted
+	witness   bool
 
 	state state
 	cause string // of a state other than sound
@@ -52,6 +54,9 @@ func (l *link) how() string {
 	}
 	if l.life == retained {
 		parts = append(parts, "retained")
+	}
+	if l.witness {
+		parts = append(parts, "witness")
 	}
 	return strings.Join(parts, ", ")
 }

@@ -17,6 +17,8 @@ type object struct {
 	id   names.ID
 	spec spec
 
+	labelled bool // dropUnused may have freed the labels
+
 	owners, dependents []*link
 }
 
@@ -57,8 +59,8 @@ func (o *object) field(key string) any {
 
 // dropUnused frees the bulk of the metadata.
 func (o *object) dropUnused() {
-	o.ManagedFields = nil
-	if len(hashkey.Stamps(o)) == 0 {
+	o.ManagedFields, o.labelled = nil, len(o.Labels) > 0
+	if len(hashkey.Stamps(o)) == 0 && !o.hasWitness() {
 		o.Labels, o.Annotations = nil, nil
 	}
 }
