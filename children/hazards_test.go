@@ -56,6 +56,9 @@ func TestASetPassesEveryHazard(t *testing.T) {
 				want := func(owner client.Object) (want []children.Child) {
 					expand := strings.NewReplacer("home", owner.GetNamespace(), "mine", owner.GetNamespace()+"-"+owner.GetName())
 					for _, key := range slices.Sorted(maps.Keys(owner.GetAnnotations())) {
+						if strings.HasPrefix(key, marker.Key()) {
+							continue // Sync's own
+						}
 						var opts []children.Option
 						if key == c.shared {
 							opts = append(opts, children.Shared())

@@ -50,19 +50,31 @@ func (p pass) withExtra(want []children.Child, extra children.Child) []children.
 	return append(want, extra)
 }
 
-func TestRetainPassesEveryHazard(t *testing.T) {
-	for name, retain := range map[string]bool{"true": true, "false": false} {
+func TestAClaimPassesEveryHazard(t *testing.T) {
+	always := func(_, _ client.Object) bool { return true }
+	for name, c := range map[string]struct {
+		option     children.Option
+		deleteData func(owner, child client.Object) bool
+		alone      bool // no child has a ref
+	}{
+		"with no option":      {},
+		"retained":            {option: children.Retain()},
+		"given up":            {option: children.Retain(), deleteData: always},
+		"given up, and alone": {option: children.Retain(), deleteData: always, alone: true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := everyPass(func(p pass) error {
-				claim := children.Apply(corev1ac.PersistentVolumeClaim("data", p.owner.Namespace), children.Retain())
-				want := p.withExtra([]children.Child{children.Apply(p.secretConfig("plain"))}, claim)
+				var want []children.Child
+				if !c.alone {
+					want = append(want, children.Apply(p.secretConfig("plain")))
+				}
 				config := p.config(&corev1.Secret{}, &corev1.PersistentVolumeClaim{})
-				config.DeleteData = func(_, _ client.Object) bool { return !retain }
-				return p.sync(config, want...)
+				config.DeleteData = c.deleteData
+				return p.sync(config, p.withExtra(want, children.Apply(corev1ac.PersistentVolumeClaim("data", p.owner.Namespace), c.option))...)
 			})
 			s.Shrink = dropExtra
-			s.Retained = func(child client.Object) bool { return retain && isClaim(child) }
+			s.Retained = func(child client.Object) bool { return c.option != nil && c.deleteData == nil && isClaim(child) }
 			passes(t, s)
 		})
 	}
@@ -138,9 +150,8 @@ func TestDeleteFirstPassesEveryHazard(t *testing.T) {
 	t.Parallel()
 	const flush = "example.com/flush"
 	s := everyPass(func(p pass) error {
-		// In another namespace, the worker has no ref, so even a foreground delete leaves the order to Sync.
-		worker := corev1ac.ServiceAccount(p.owner.Namespace, "workers")
-		queue := corev1ac.Secret(p.owner.Namespace, "workers").WithFinalizers(flush)
+		worker := corev1ac.ServiceAccount("queue", p.owner.Namespace)
+		queue := corev1ac.Secret("queue", p.owner.Namespace).WithFinalizers(flush)
 		return p.sync(p.config(&corev1.Secret{}, &corev1.ServiceAccount{}), children.Apply(worker), children.Apply(queue, children.DeleteFirst()))
 	})
 	// The queue's finalizer goes only while its worker exists.

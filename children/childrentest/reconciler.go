@@ -65,12 +65,14 @@ type Scenario struct {
 //   - nothing of anybody else's is changed or deleted, and an owner that has gone is not created again;
 //   - no wanted, retained or orphaned child is deleted, by the reconciler or by the garbage collector;
 //   - no Job or Pod that has succeeded is run again, until a user changes something;
-//   - nothing stays terminating, and no child leaks. A live owner may keep ControllerRevisions, and Jobs and Pods that
-//     have succeeded;
+//   - nothing stays terminating, and no child leaks. A live owner may keep claims, volumes, Namespaces,
+//     CustomResourceDefinitions, ControllerRevisions, and Jobs and Pods that have succeeded;
 //   - the children end as in a clean run, apart from their status and whatever differs between two clean runs. After an
 //     edit, a name or field may count revisions, and a child that is written by server-side apply may keep a field's
 //     old value;
 //   - the reconciler settles, and then writes nothing.
+//
+// The witness that children.Set gives some owners, an empty ControllerRevision, is not counted as a child.
 //
 // The error starts with a summary, the worst fault first. It then has a paragraph for each cause, which names the
 // hazards that showed it, lists the writes that led there, and says what to do. Mending one fault can uncover another:

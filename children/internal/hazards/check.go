@@ -85,6 +85,7 @@ func (t *trial) checkDelete(m moment) {
 	switch {
 	case slices.Contains(t.owners, m.Key):
 		t.fail(theirsDeleted, deletesOwner, m.Key, "")
+	case isWitness(m.Before):
 	case t.mustRetain(m):
 		t.fail(retainedDeleted, whyNotRetained(m), m.Key, "")
 	case theirs:

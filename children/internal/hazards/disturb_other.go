@@ -31,7 +31,7 @@ func (t *trial) mark(key fakeserver.Key) {
 
 // takeControl makes a child the other controller's. The reconciler may still remove its own marks from it.
 func (t *trial) takeControl(key fakeserver.Key) {
-	if _, noChild := t.theirs[t.now.Objects[key].GetUID()]; noChild {
+	if _, noChild := t.theirs[t.now.Objects[key].GetUID()]; noChild || isWitness(t.now.Objects[key]) {
 		return
 	}
 	ref := otherRef

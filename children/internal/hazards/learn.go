@@ -41,7 +41,7 @@ func (t *trial) result() result {
 	r := result{State: t.now, children: t.children()}
 	seen := sets.KeySet(t.now.Objects)
 	for _, m := range t.history {
-		if m.actor == byReconciler && m.Before == nil && !seen.Has(m.Key) {
+		if m.actor == byReconciler && m.Before == nil && !seen.Has(m.Key) && !isWitness(m.After) {
 			r.transient = append(r.transient, m.After)
 			seen.Insert(m.Key)
 		}

@@ -93,7 +93,7 @@ func (h *harness) editStories() []story {
 
 func (h *harness) deleteStories() []story {
 	owner := h.full.clean().Objects[h.ownerKey].GetUID()
-	hasRef := slices.ContainsFunc(h.full.clean().children, func(u *unstructured.Unstructured) bool { return refersTo(u, owner) })
+	hasRef := slices.ContainsFunc(h.full.clean().Sorted(), func(u *unstructured.Unstructured) bool { return refersTo(u, owner) })
 	deletion := func(hazard Hazard, policy metav1.DeletionPropagation, when string, d depth) story {
 		return story{hazard: hazard, when: when, setUp: (*trial).settleFull, depth: d, play: func(t *trial) { t.deleteOwner(policy) }}
 	}
@@ -112,7 +112,7 @@ func (h *harness) deleteStories() []story {
 		deletion(BackgroundDelete, background, "the owner is deleted", everyWrite),
 		inForeground, collectorFirst(inForeground, undisturbed), orphaning,
 	}
-	// Once the collector has finished, a child without its ref is the only sign of an orphaning delete.
+	// Once the collector has finished, a child or a witness without its ref is the only sign of an orphaning delete.
 	if hasRef {
 		all = append(all, collectorFirst(orphaning, ownWrites))
 	}

@@ -135,12 +135,19 @@ func (t *trial) children() []*unstructured.Unstructured {
 	return slices.DeleteFunc(t.now.Sorted(), func(u *unstructured.Unstructured) bool {
 		_, theirs := t.theirs[u.GetUID()]
 		key := fakeserver.KeyOf(u)
-		return theirs || isEvent(key) || slices.Contains(t.owners, key)
+		return theirs || isEvent(key) || isWitness(u) || slices.Contains(t.owners, key)
 	})
 }
 
 func isEvent(key fakeserver.Key) bool {
 	return key.Kind.Kind == "Event" && (key.Kind.Group == "" || key.Kind.Group == "events.k8s.io")
+}
+
+// isWitness reports whether u is an empty ControllerRevision, which is there only to show an orphaning delete. It holds
+// nothing that could be lost, and whether an owner needs one depends on its history. So it is no child.
+func isWitness(u *unstructured.Unstructured) bool {
+	data, _ := u.Object["data"].(map[string]any)
+	return fakeserver.KeyOf(u).Kind == revisionKind && len(data) == 0 && len(u.GetLabels()) == 0
 }
 
 // last returns the index in the history of the latest moment that matches, or -1.
