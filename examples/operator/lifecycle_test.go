@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -26,10 +27,15 @@ func TestMirrorsOfTheFirstReleaseAreKeptWithNoWriteAndCleanedUp(t *testing.T) {
 
 	o := newOperator()
 	m := startMirrorIn(t, o, marker, ctrl.Options{})
-	_, err := m.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(source)})
-	require.NoError(t, err)
-	assert.Empty(t, o.Requests("released-home", "released-a", "released-b"))
-	assertUntouched(t, source, a, b)
+	await(t, "released-home", "settings", func(c *assert.CollectT, source *corev1.ConfigMap) {
+		assert.Contains(c, source.Annotations, marker.Key()+".witness")
+	})
+	controlplane.Eventually(t, func(c *assert.CollectT) { // the cache may lack that annotation at first
+		_, err := m.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(source)})
+		assert.NoError(c, err)
+	})
+	assert.Empty(t, o.Requests("released-a", "released-b"))
+	assertUntouched(t, a, b)
 
 	patch(t, source, `{"metadata":{"annotations":{"`+annotation+`":"released-a"}}}`)
 	awaitGone(t, b)
@@ -59,22 +65,36 @@ func TestMirrorsFollowTheCascadePolicy(t *testing.T) {
 	}
 }
 
-// The manual gives this limit and the way around it.
-func TestAnOrphaningDeleteWhileTheOperatorIsDownNeedsTheFinalizerRemoved(t *testing.T) {
-	o := startMirror(t)
+func TestMirrorsFollowTheCascadePolicyOfADeleteWhileTheOperatorIsDown(t *testing.T) {
 	home, a, _ := threeNamespaces(t)
-	unprepared, prepared := createSource(t, home, "unprepared", a), createSource(t, home, "prepared", a)
-	lost, kept := awaitMirror(t, unprepared, a), awaitMirror(t, prepared, a)
-	o.Stop()
-	patch(t, prepared, `{"metadata":{"finalizers":null}}`)
-	for _, source := range []*corev1.ConfigMap{unprepared, prepared} {
-		require.NoError(t, admin.Delete(t.Context(), source, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+	for _, policy := range controlplane.Policies {
+		t.Run(string(policy), func(t *testing.T) {
+			o := startMirror(t)
+			source := createSource(t, home, fmt.Sprintf("%x", policy), a)
+			child := awaitMirror(t, source, a)
+			o.Stop()
+			require.NoError(t, admin.Delete(t.Context(), source, client.PropagationPolicy(policy)))
+			// The garbage collector finishes, so its finalizer no longer tells the policy.
+			await(t, home, source.Name, func(c *assert.CollectT, source *corev1.ConfigMap) { assert.Len(c, source.Finalizers, 1) })
+			startMirror(t)
+			awaitGone(t, source)
+			if policy == metav1.DeletePropagationOrphan {
+				assertUntouched(t, child)
+			} else {
+				awaitGone(t, child)
+			}
+			awaitNoWitness(t, home)
+		})
 	}
-	awaitGone(t, prepared)
-	await(t, home, "unprepared", func(c *assert.CollectT, source *corev1.ConfigMap) { assert.Len(c, source.Finalizers, 1) })
-	startMirror(t)
-	awaitGone(t, unprepared, lost)
-	assertUntouched(t, kept)
+}
+
+func awaitNoWitness(t *testing.T, namespace string) {
+	t.Helper()
+	controlplane.Eventually(t, func(c *assert.CollectT) {
+		var left appsv1.ControllerRevisionList
+		require.NoError(c, admin.List(t.Context(), &left, client.InNamespace(namespace)))
+		assert.Empty(c, left.Items)
+	})
 }
 
 func TestTwoReplicasLeakNoMirrorOfShortLivedSources(t *testing.T) {
@@ -92,6 +112,7 @@ func TestTwoReplicasLeakNoMirrorOfShortLivedSources(t *testing.T) {
 			assert.Zero(c, len(left.Items), namespace)
 		}
 	})
+	awaitNoWitness(t, home)
 	assert.NotEmpty(t, first.Writes(a), "the first replica took no part")
 	assert.NotEmpty(t, second.Writes(a), "the second replica took no part")
 }

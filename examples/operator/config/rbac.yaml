@@ -14,10 +14,14 @@ kind: ClusterRole
 metadata:
   name: kinship-operator
 rules:
-# The mirror. "patch" is for the finalizer.
+# The sources and their mirrors.
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [get, list, watch, create, update, patch, delete]
+  verbs: [get, list, watch, create, patch, delete]
+# The witness, which shows an orphaning delete where no child has an ownerRef.
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, create, delete]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list, watch]
