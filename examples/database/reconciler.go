@@ -31,15 +31,18 @@ func newReconciler(c client.Client, live client.Reader, recorder events.EventRec
 		Kinds: []client.Object{&appsv1.StatefulSet{}, &corev1.Service{}, &corev1.ConfigMap{},
 			&policyv1.PodDisruptionBudget{}, &corev1.Secret{}, &rbacv1.ClusterRole{},
 			&corev1.PersistentVolumeClaim{}, &batchv1.Job{}},
-		Marker:    hashkey.MustNewMarker("cache.example.com/owner"),
-		Finalizer: finalizers.MustNew("cache.example.com/cleanup"),
-		DeleteData: func(owner, _ client.Object) bool {
-			volume := owner.(*Cache).Spec.Volume
-			return owner.GetDeletionTimestamp() != nil && volume != nil && volume.DeletionPolicy == "Delete"
-		},
-		Client: c, Live: live, Events: recorder,
+		Marker:     hashkey.MustNewMarker("cache.example.com/owner"),
+		Finalizer:  finalizers.MustNew("cache.example.com/cleanup"),
+		DeleteData: deleteData,
+		Client:     c, Live: live, Events: recorder,
 	})
 	return &reconciler{c, live, set}, err
+}
+
+// deleteData gives up the claim and the password only with their Cache, and only if its policy says so.
+func deleteData(owner, _ client.Object) bool {
+	volume := owner.(*Cache).Spec.Volume
+	return owner.GetDeletionTimestamp() != nil && volume != nil && volume.DeletionPolicy == "Delete"
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -82,8 +85,6 @@ func (r *reconciler) want(ctx context.Context, cache *Cache, name childNames, po
 		if password := (&corev1.Secret{ObjectMeta: name.password}); cache.Spec.GeneratePassword {
 			want = append(want, children.Update(password, func() error { return r.setPassword(ctx, password, name) },
 				append(opts, retain, children.Await(exists[*corev1.Secret]))...))
-		} else {
-			want = append(want, children.Keep(password, retain)) // one from earlier shares the volume's fate
 		}
 		want = append(want, children.Apply(claim(cache, name), append(opts, retain, children.Await(exists[*corev1.PersistentVolumeClaim]),
 			children.CreateOnly("spec", "storageClassName"), children.CreateOnly("spec", "accessModes"))...))

@@ -160,8 +160,14 @@ func TestAPasswordThatIsTurnedOffStillFollowsTheVolumesPolicy(t *testing.T) {
 		f := newFixture(t)
 		f.edit(func(spec *CacheSpec) { spec.Volume.DeletionPolicy = before })
 		f.edit(func(spec *CacheSpec) { spec.Volume.DeletionPolicy, spec.GeneratePassword = last, false })
-		f.edit(func(spec *CacheSpec) { spec.Volume = nil })
-		assert.Equal(t, last == "Retain", f.has(&corev1.Secret{ObjectMeta: f.name.password}), last)
+		password := f.password()
+		require.NoError(t, f.cluster.Delete(t.Context(), f.cache))
+		r, err := newReconciler(f.cached, f.cluster, nil)
+		require.NoError(t, err)
+		_, err = r.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(f.cache)})
+		require.NoError(t, err)
+		assert.False(t, f.has(f.cache))
+		assert.Equal(t, last == "Retain", f.has(password), last)
 	}
 }
 
@@ -176,8 +182,8 @@ func TestAPasswordThatTheCacheLacksIsNotLost(t *testing.T) {
 func TestThePodsDoNotMountAUsersClaim(t *testing.T) {
 	f := newFixture(t)
 	volume := f.cache.Spec.Volume
-	f.edit(func(spec *CacheSpec) { spec.Volume.DeletionPolicy = "Delete" })
 	f.edit(func(spec *CacheSpec) { spec.Volume, spec.GeneratePassword = nil, false })
+	require.NoError(t, f.cluster.Delete(t.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: f.name.claim}))
 	require.NoError(t, f.cluster.Create(t.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: f.name.claim}))
 	before := f.pods()
 	assert.Equal(t, "Conflict", f.edit(func(spec *CacheSpec) { spec.Volume = volume }))

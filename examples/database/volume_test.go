@@ -96,7 +96,7 @@ func TestTheLastDeletionPolicyDecides(t *testing.T) {
 					}
 					for _, child := range []client.Object{d.claim, d.password} {
 						isStray := slices.ContainsFunc(strays, func(stray client.Object) bool { return stray.GetUID() == child.GetUID() })
-						assert.False(t, d.last == "Retain" && isStray, "people delete what Strays lists")
+						assert.False(t, isStray, "people delete what Strays lists")
 					}
 					d.assertComesBack(t)
 				})
@@ -105,18 +105,16 @@ func TestTheLastDeletionPolicyDecides(t *testing.T) {
 	}
 }
 
-func TestAVolumeThatLeavesTheSpecFollowsItsDeletionPolicy(t *testing.T) {
+func TestAVolumeThatLeavesTheSpecStaysUnderEitherPolicy(t *testing.T) {
 	startOperator(t)
-	retained, deleted := createStateful(t, ""), createStateful(t, "Delete")
-	for _, s := range []state{retained, deleted} {
+	for _, policy := range []string{"Retain", "Delete"} {
+		s := createStateful(t, policy)
 		editSpec(t, s.cache, `{"volume":null,"generatePassword":null}`)
 		awaitReason(t, s.cache, "Synced", "")
+		require.NoError(t, admin.Delete(t.Context(), s.cache, client.PropagationPolicy(metav1.DeletePropagationForeground)))
+		controlplane.AwaitGone(t, admin, s.cache)
+		s.assertComesBack(t)
 	}
-	controlplane.AwaitGone(t, admin, deleted.claim, deleted.password)
-
-	require.NoError(t, admin.Delete(t.Context(), retained.cache, client.PropagationPolicy(metav1.DeletePropagationForeground)))
-	controlplane.AwaitGone(t, admin, retained.cache)
-	retained.assertComesBack(t)
 }
 
 func TestALostPasswordIsReportedUntilItIsRestored(t *testing.T) {

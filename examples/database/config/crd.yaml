@@ -82,8 +82,8 @@ spec:
                     default: ReadWriteOnce
                   deletionPolicy:
                     description: >-
-                      What happens to the claim and the generated password when the Cache is deleted, or no longer has
-                      a volume. A Cache of the same name gets back what was retained.
+                      What happens to the claim and the generated password when the Cache is deleted. If the volume
+                      is removed from the spec, both stay. A Cache of the same name gets back what was retained.
                     type: string
                     enum: [Retain, Delete]
                     default: Retain

@@ -14,7 +14,7 @@ kind: ClusterRole
 metadata:
   name: cache-operator
 rules:
-# The owners. "patch" is for the finalizer.
+# The owners. "patch" is for the finalizer and the annotation that records a witness.
 - apiGroups: [cache.example.com]
   resources: [caches]
   verbs: [get, list, watch, patch]
@@ -24,13 +24,10 @@ rules:
   verbs: [update]
 # The children.
 - apiGroups: [""]
-  resources: [configmaps, secrets, services]
-  verbs: [get, list, watch, create, update, patch, delete]
+  resources: [configmaps, persistentvolumeclaims, secrets, services]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [apps]
   resources: [statefulsets]
-  verbs: [get, list, watch, create, update, patch, delete]
-- apiGroups: [""]
-  resources: [persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [batch]
   resources: [jobs]
@@ -46,6 +43,10 @@ rules:
   resources: [clusterroles]
   resourceNames: [cache-viewer]
   verbs: [create, patch, delete]
+# The witness, which shows an orphaning delete where no child has an ownerRef.
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, create, delete]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [list, watch]
