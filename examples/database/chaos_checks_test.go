@@ -25,10 +25,9 @@ import (
 const (
 	// A child must be kept once it has been wanted for this long. Before that, a pass that rightly decided to delete
 	// it may still be under way.
-	chaosSteady    = 2 * time.Second
-	chaosIdle      = 3 * time.Second
-	chaosCollector = 20 * time.Second  // how long the garbage collector gets for a dead ref
-	chaosPatience  = 150 * time.Second // retries back off, and an informer can take a minute to reconnect
+	chaosSteady   = 2 * time.Second
+	chaosIdle     = 3 * time.Second
+	chaosPatience = 150 * time.Second // retries back off, and an informer can take a minute to reconnect
 
 	guardedCount = "checked: children that had to be kept"
 )
@@ -36,7 +35,7 @@ const (
 // look reads the cluster, and fails if a user's object has changed or a guarded child is lost.
 func (c *chaos) look() {
 	c.objects = map[chaosKey]*unstructured.Unstructured{}
-	for _, kind := range []schema.GroupVersionKind{cacheKind, chaosConfigMap, chaosService, chaosClaim, chaosSecret, chaosPods, chaosBudget, chaosJob} {
+	for _, kind := range []schema.GroupVersionKind{cacheKind, chaosConfigMap, chaosService, chaosClaim, chaosSecret, chaosPods, chaosBudget, chaosJob, chaosRevision} {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(kind)
 		require.NoError(c.t, admin.List(c.t.Context(), list))
@@ -59,10 +58,11 @@ func (c *chaos) look() {
 				c.orphaned.Insert(child.GetUID())
 			}
 		}
-		c.checkRetained(t)
 		c.checkPassword(t)
 		c.checkMigration(t)
 	}
+	c.checkData()
+	c.noteDeadRefs()
 	for key, made := range c.theirs {
 		if len(made.GetOwnerReferences()) > 0 {
 			continue // the garbage collector may take it; the proxies check that the operator doesn't
@@ -111,15 +111,10 @@ func (c *chaos) isSteady(child *unstructured.Unstructured) bool {
 	return ok && time.Since(since) > chaosSteady
 }
 
-// guardOrphans keeps guarding the children of a Cache that was just deleted with the orphan policy. As package
-// children says, a replica that missed the delete can tell only from a child in the Cache's own namespace.
+// guardOrphans keeps guarding the steady children of a Cache that was just deleted with the orphan policy.
 func (c *chaos) guardOrphans(t *tenant) {
-	children := c.childrenOf(t)
-	sign := slices.ContainsFunc(children, func(child *unstructured.Unstructured) bool {
-		return t.isLocal(chaosKeyOf(child)) && c.isSteady(child)
-	})
-	for _, child := range children {
-		if place := chaosKeyOf(child); !sign || !c.isSteady(child) {
+	for _, child := range c.childrenOf(t) {
+		if place := chaosKeyOf(child); !c.isSteady(child) {
 			delete(c.guarded, place)
 		} else if c.guarded[place] != "" {
 			c.counts["checked: orphaned children that had to be kept"]++
@@ -144,12 +139,9 @@ func (c *chaos) await(what string, problems func() []string) {
 
 // awaitSettled waits until nothing is stuck. It restarts no replica, since that would mend what one has missed.
 func (c *chaos) awaitSettled() {
-	start := time.Now()
 	c.await("every Cache has its children", func() (problems []string) {
 		c.tendState()
-		if time.Since(start) > chaosCollector {
-			c.deleteOverlooked()
-		}
+		problems = c.clearOverlooked()
 		for _, t := range c.tenants {
 			problems = append(problems, c.unsettled(t)...)
 		}
@@ -158,20 +150,6 @@ func (c *chaos) awaitSettled() {
 		}
 		return problems
 	})
-}
-
-// deleteOverlooked does what docs/children.md tells a user to do. If a Cache is deleted and created again while the
-// garbage collector's watch is down, the collector sees one update, and never deletes the first Cache's children.
-func (c *chaos) deleteOverlooked() {
-	for _, t := range c.tenants {
-		for _, child := range c.childrenOf(t) {
-			ref := metav1.GetControllerOf(child)
-			isDead := ref != nil && (t.cache == nil || ref.UID != t.cache.UID)
-			if isDead && child.GetDeletionTimestamp() == nil && c.delete(child, metav1.DeletePropagationBackground) {
-				c.note("delete a child that the garbage collector overlooked", chaosKeyOf(child))
-			}
-		}
-	}
 }
 
 func (c *chaos) unsettled(t *tenant) (problems []string) {
@@ -190,7 +168,7 @@ func (c *chaos) unsettled(t *tenant) (problems []string) {
 				problem = "has a ref to a Cache that is gone"
 			}
 		case !t.wants(place):
-			if child != nil {
+			if child != nil && !c.isHeldBack(t, place) {
 				problem = "is not wanted"
 			}
 		case c.theirs[place] != nil:
@@ -213,6 +191,13 @@ func (c *chaos) unsettled(t *tenant) (problems []string) {
 		}
 	}
 	return problems
+}
+
+// isHeldBack reports whether a user's object blocks a wanted child in place's namespace, so that nothing is pruned there.
+func (c *chaos) isHeldBack(t *tenant, place chaosKey) bool {
+	return slices.ContainsFunc(t.places, func(other chaosKey) bool {
+		return other.namespace == place.namespace && t.wants(other) && c.theirs[other] != nil
+	})
 }
 
 func (c *chaos) isUpToDate(t *tenant, child *unstructured.Unstructured) bool {
@@ -298,25 +283,22 @@ func (c *chaos) checkStrays() sets.Set[types.UID] {
 }
 
 // checkCleanExit deletes the Caches that are left. With no chaos, an orphaning delete must keep every child, and the
-// other two must leave none.
+// other two must leave none but the data that DeleteData does not give up.
 func (c *chaos) checkCleanExit(strays sets.Set[types.UID]) {
-	c.counts["at the end: orphaned children, all in Strays"] = strays.Intersection(c.orphaned).Len()
-	c.counts["at the end: leaked children, all in Strays"] = strays.Difference(c.orphaned).Len()
-	for key, child := range c.objects {
-		if strays.Has(child.GetUID()) && !c.orphaned.Has(child.GetUID()) {
-			c.log.leaked = append(c.log.leaked, key)
-		}
-	}
+	leaked := c.givenUpButLeft()
 	policies := []metav1.DeletionPropagation{metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}
 	for i, t := range slices.DeleteFunc(slices.Clone(c.tenants), func(t *tenant) bool { return !t.isLive() }) {
 		policy := policies[i%len(policies)]
 		if policy == metav1.DeletePropagationOrphan {
-			for _, child := range slices.DeleteFunc(c.childrenOf(t), isRetained) {
-				strays.Insert(child.GetUID())
+			for _, child := range c.childrenOf(t) {
+				if !isRetained(child) {
+					strays.Insert(child.GetUID())
+				}
 			}
 		}
 		c.deleteCache(t, policy)
 	}
 	c.awaitSettled()
+	require.Equal(c.t, leaked, c.givenUpButLeft(), "data that its policy gave up")
 	require.Equal(c.t, sets.List(strays), sets.List(c.checkStrays()), "the children that outlive their Caches")
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -33,6 +32,7 @@ var (
 	chaosBudget    = policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget")
 	chaosClaim     = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
 	chaosJob       = batchv1.SchemeGroupVersion.WithKind("Job")
+	chaosRevision  = appsv1.SchemeGroupVersion.WithKind("ControllerRevision")
 	chaosViewer    = chaosKey{rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "", "cache-viewer"}
 )
 
@@ -81,9 +81,10 @@ type tenant struct {
 	key                  chaosKey
 	places               []chaosKey // of the children that users meddle with
 	claim, password, job chaosKey
-	orphans              bool      // its last delete was an orphaning one
-	lastDelete           time.Time // when its deletionPolicy last was Delete
-	cache                *Cache    // as look last saw it; nil if there is none
+	orphans              bool   // its last delete was an orphaning one
+	forgot               bool   // the operator has forgotten Retain for one of its Caches
+	deleted              *Cache // its last Cache that was deleted, as users left it
+	cache                *Cache // as look last saw it; nil if there is none
 }
 
 func newTenant(t *testing.T, namespace, name string, copiesTo []string) *tenant {
@@ -111,7 +112,7 @@ func (t *tenant) isBeingDeleted() bool { return t.cache != nil && !t.isLive() }
 
 func (t *tenant) wants(place chaosKey) bool {
 	switch {
-	case !t.isLive():
+	case !t.isLive(), t.cache.Annotations[flawKey] == failsBuild:
 		return false
 	case place == t.claim, place == t.password:
 		return t.cache.Spec.Volume != nil

@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
@@ -20,7 +19,6 @@ import (
 // This file has the acts and the checks for claims, passwords and migrations.
 
 const (
-	retainedCount = "checked: claims and passwords that had to be retained"
 	passwordCount = "checked: claims that had to keep one password"
 	migratedCount = "finish a migration"
 
@@ -46,12 +44,7 @@ func (c *chaos) drawState(t *tenant, spec *CacheSpec) {
 	}
 	if hasVolume {
 		spec.GeneratePassword = true
-		spec.Volume = &Volume{Size: resource.MustParse("1Gi"), DeletionPolicy: chaosPick(c, "Retain", "Retain", "Retain", "Delete")}
-		if spec.Volume.DeletionPolicy == "Delete" {
-			t.lastDelete = time.Now()
-			delete(c.retained, t.claim)
-			delete(c.retained, t.password)
-		}
+		spec.Volume = &Volume{Size: resource.MustParse("1Gi"), DeletionPolicy: chaosPick(c, "Retain", "Delete")}
 	}
 }
 
@@ -59,7 +52,7 @@ func (c *chaos) losePassword(t *tenant) {
 	claim, password := c.objects[t.claim], c.objects[t.password]
 	if claim != nil && password != nil && c.passwords[claim.GetUID()] != nil && c.delete(password, metav1.DeletePropagationBackground) {
 		c.note("delete a password", t.password)
-		delete(c.retained, t.password)
+		delete(c.data, password.GetUID())
 	}
 }
 
@@ -98,36 +91,15 @@ func (c *chaos) restorePassword(t *tenant) {
 	}
 	if backup := c.passwords[claim.GetUID()].DeepCopy(); backup != nil {
 		backup.SetResourceVersion("")
+		backup.SetOwnerReferences(nil)
 		if c.succeeded(admin.Create(c.t.Context(), backup)) {
 			c.note("restore a password", t.password)
 		}
-	} else if !t.lastDelete.IsZero() && c.delete(claim, metav1.DeletePropagationBackground) {
-		// The policy Delete took the password, and was withdrawn before it took the claim.
+	} else if c.delete(claim, metav1.DeletePropagationBackground) {
+		// The policy Delete took the password, and was withdrawn before it took the claim. checkData has seen to that.
 		c.note("delete a claim that has no password", t.claim)
-		delete(c.retained, t.claim)
+		delete(c.data, claim.GetUID())
 	}
-}
-
-// checkRetained guards a claim and a password until a user asks for the policy Delete, whatever becomes of the Cache.
-func (c *chaos) checkRetained(t *tenant) {
-	retains := t.wants(t.claim) && t.cache.Spec.Volume.DeletionPolicy == "Retain"
-	if t.cache != nil && t.cache.Spec.Volume != nil && t.cache.Spec.Volume.DeletionPolicy == "Delete" {
-		t.lastDelete = time.Now()
-	}
-	for _, place := range []chaosKey{t.claim, t.password} {
-		child := c.objects[place]
-		exists := child != nil && child.GetDeletionTimestamp() == nil
-		if uid, ok := c.retained[place]; ok {
-			require.True(c.t, exists && child.GetUID() == uid, "%s, a retained child, was deleted", place)
-		} else if exists && (t.lastDelete.IsZero() || retains && isRetained(child) && time.Since(t.lastDelete) > chaosSteady) {
-			c.retained[place] = child.GetUID()
-			c.counts[retainedCount]++
-		}
-	}
-}
-
-func isRetained(child *unstructured.Unstructured) bool {
-	return child.GetLabels()[chaosMark+".retained"] != ""
 }
 
 // checkPassword checks that one claim never sees two passwords.
@@ -138,6 +110,7 @@ func (c *chaos) checkPassword(t *tenant) {
 	}
 	known := c.passwords[claim.GetUID()]
 	if known != nil && passwordIn(known) == passwordIn(password) {
+		c.passwords[claim.GetUID()] = password // with its latest marks
 		return
 	}
 	// The claim was listed first. If it is still there, the two were there together.
@@ -159,7 +132,7 @@ func passwordIn(secret *unstructured.Unstructured) string {
 func (c *chaos) checkMigration(t *tenant) {
 	if job := c.objects[t.job]; job != nil {
 		uid, succeeded := c.migrated[migrationKey{t.key, imageOf(job)}]
-		require.True(c.t, !succeeded || uid == job.GetUID(), "%s ran again for %s", t.job, imageOf(job))
+		require.True(c.t, !succeeded || uid == job.GetUID() || c.unbuilt.Has(imageOf(job)), "%s ran again for %s", t.job, imageOf(job))
 	}
 	if pods := c.childAt(chaosKey{chaosPods, t.key.namespace, t.key.name}); pods != nil && strings.HasSuffix(imageOf(pods), migrationSuffix) {
 		require.Contains(c.t, c.migrated, migrationKey{t.key, imageOf(pods)}, "the pods did not wait for their migration")
@@ -179,10 +152,8 @@ func (c *chaos) unsettledState(t *tenant) (problems []string) {
 		case child == nil:
 		case child.GetDeletionTimestamp() != nil:
 			problems = append(problems, fmt.Sprint(place, " is held by ", child.GetFinalizers()))
-		case t.wants(place) && isRetained(child) != (t.cache.Spec.Volume.DeletionPolicy == "Retain"):
-			problems = append(problems, place.String()+" has the wrong record")
-		case t.isLive() && !t.wants(place) && !isRetained(child):
-			problems = append(problems, place.String()+" is not wanted")
+		case t.wants(place) && !isRetained(child):
+			problems = append(problems, place.String()+" has no record")
 		}
 	}
 	return problems

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -32,8 +33,9 @@ var (
 const chaosPause = 50 * time.Millisecond // between two acts
 
 // TestChaos runs two replicas of the operator, as processes and without leader election. Users create, edit, clone and
-// delete Caches and children, lose passwords and ask for migrations. Replicas are killed with SIGKILL, and halfway
-// through the API server restarts. Run it with "make chaos".
+// delete Caches and children, change the deletion policy, scale down, drop the volume, lose passwords and ask for
+// migrations. The operator forgets Retain, or fails to build its children. Replicas are killed with SIGKILL, Caches are
+// orphaned while none runs, and halfway through the API server restarts. Run it with "make chaos".
 //
 // The seed fixes the users' draws, but not the timing, so a failure prints what the users and the operator did.
 func TestChaos(t *testing.T) {
@@ -52,21 +54,24 @@ func TestChaos(t *testing.T) {
 	c.actFor(*chaosTime / 2)
 
 	c.releaseHolds()
+	c.mendFlaws()
 	c.awaitSettled()
 	c.deleteBlockers()
 	c.awaitSettled()
 	c.checkIdle()
 	strays := c.checkStrays()
+	c.findLeaks(strays)
 	c.checkCleanExit(strays)
 	c.report()
 }
 
-// chaos is one run. The proxies use its log and writes, and only the test's goroutine uses the rest.
+// chaos is one run. The proxies use its log, writes and ledger, and only the test's goroutine uses the rest.
 type chaos struct {
 	t        *testing.T
 	rand     *rand.Rand
 	log      *chaosLog
 	writes   atomic.Int64 // by the replicas
+	ledger   *ledger
 	replicas [2]*replica
 
 	namespaces []string  // the first two have Caches, and each can get copies of a Secret
@@ -80,9 +85,12 @@ type chaos struct {
 	steady    map[types.UID]time.Time                  // since when a child has been wanted, with all its marks
 	guarded   map[chaosKey]types.UID                   // children that must not be deleted
 	orphaned  sets.Set[types.UID]                      // children that a user may have meant to outlive their owner
-	retained  map[chaosKey]types.UID                   // claims and passwords that must not be deleted
+	data      map[types.UID]chaosKey                   // claims and passwords that only the ledger can excuse the loss of
+	deadRefs  map[types.UID]time.Time                  // since when an object has had a ref to a Cache that is gone
+	leftOver  map[string][]string                      // by cause
 	passwords map[types.UID]*unstructured.Unstructured // by claim: the Secret that its data knows
 	migrated  map[migrationKey]types.UID               // the Jobs that succeeded
+	unbuilt   sets.Set[string]                         // images whose Job a failed build may have pruned before its success was recorded
 	counts    map[string]int
 	acts      int
 }
@@ -91,8 +99,9 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	c := &chaos{
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), log: newChaosLog(t),
 		theirs: map[chaosKey]*unstructured.Unstructured{}, steady: map[types.UID]time.Time{},
-		guarded: map[chaosKey]types.UID{}, orphaned: sets.New[types.UID](), counts: map[string]int{},
-		retained: map[chaosKey]types.UID{}, passwords: map[types.UID]*unstructured.Unstructured{}, migrated: map[migrationKey]types.UID{},
+		guarded: map[chaosKey]types.UID{}, orphaned: sets.New[types.UID](), counts: map[string]int{}, unbuilt: sets.New[string](),
+		ledger: &ledger{}, data: map[types.UID]chaosKey{}, deadRefs: map[types.UID]time.Time{}, leftOver: map[string][]string{},
+		passwords: map[types.UID]*unstructured.Unstructured{}, migrated: map[migrationKey]types.UID{},
 	}
 	for range 3 {
 		c.namespaces = append(c.namespaces, controlplane.Namespace(t, admin))
@@ -103,10 +112,12 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 		})
 		c.active = append(c.active, c.addTenant(namespace), c.addTenant(namespace), c.addTenant(namespace))
 	}
-	binary := buildOperator(t, ".")
+	binary := buildFlawedOperator(t)
 	for i := range c.replicas {
 		name := fmt.Sprint("replica-", i)
-		c.replicas[i] = newReplica(t, binary, name, startProxy(t, c.recordWrites(name)))
+		c.replicas[i] = newReplica(t, binary, name, startProxy(t,
+			func(r *http.Request) { c.judgeDelete(name, r) },
+			func(r *http.Response) { c.recordRead(name, r); c.recordWrite(name, r) }))
 	}
 	c.awaitCollector() // it looks for new kinds every 30 seconds
 	c.restartReplicas()
@@ -185,6 +196,13 @@ func (c *chaos) report() {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(c.counts)) {
 		fmt.Fprintf(&text, "\n%6d  %s", c.counts[name], name)
+	}
+	fmt.Fprintf(&text, "\n%6d  checked: deletes of data, which DeleteData had to allow", c.ledger.judged.Load())
+	for _, cause := range []string{overlooked, leakedChild, leakedData, leakedWitness} {
+		fmt.Fprintf(&text, "\n%6d  %s", len(c.leftOver[cause]), cause)
+		for _, name := range c.leftOver[cause] {
+			fmt.Fprintf(&text, "\n          %s", name)
+		}
 	}
 	c.t.Logf("%d acts, and %d writes by the operator:%s", c.acts, c.writes.Load(), &text)
 	for _, count := range []string{guardedCount, retainedCount, passwordCount, migratedCount} {

@@ -53,11 +53,20 @@ func (c *chaos) act() {
 		c.active[slices.Index(c.active, t)] = c.addTenant(t.key.namespace)
 	case t.cache == nil:
 		c.createCache(t)
+	case n < 65:
+		c.editPolicy(t)
 	case !t.isLive():
-	case n < 85:
+	case n < 73:
+		c.setFlaw(t, chaosPick(c, "", forgetsRetain, failsBuild))
+	case n < 84:
 		c.editCache(t)
-	case n < 88:
+	case n < 87:
 		c.hold(c.objects[t.key])
+	case n < 90:
+		c.orphanWhileDown(t)
+	case n < 93:
+		c.editPolicy(t) // so late that the operator's cache may lack it
+		c.deleteCache(t, chaosPick(c, controlplane.Policies...))
 	default:
 		c.deleteCache(t, chaosPick(c, controlplane.Policies...))
 	}
@@ -84,7 +93,7 @@ func (c *chaos) delete(u *unstructured.Unstructured, policy metav1.DeletionPropa
 
 func (c *chaos) drawSpec(t *tenant) CacheSpec {
 	spec := CacheSpec{
-		SecretName: "auth", MaxUnavailable: chaosPick[int32](c, 0, 1, 2),
+		SecretName: "auth", Replicas: chaosPick[int32](c, 0, 1, 2), MaxUnavailable: chaosPick[int32](c, 0, 1, 2),
 		Config: map[string]string{"cache.conf": chaosPick(c, "small", "large")},
 	}
 	for _, namespace := range c.namespaces {
@@ -105,14 +114,63 @@ func (c *chaos) specText(spec CacheSpec) string {
 func (c *chaos) createCache(t *tenant) {
 	cache := &Cache{ObjectMeta: metav1.ObjectMeta{Namespace: t.key.namespace, Name: t.key.name}, Spec: c.drawSpec(t)}
 	controlplane.Create(c.t, admin, cache)
+	t.deleted = nil
 	c.note("create a Cache", t.key, c.specText(cache.Spec))
 }
 
 func (c *chaos) editCache(t *tenant) {
-	spec := c.specText(c.drawSpec(t))
+	drawn := c.drawSpec(t)
+	if t.cache.Annotations[flawKey] == failsBuild {
+		c.unbuilt.Insert(drawn.Image)
+	}
+	if drawn.Replicas < t.cache.Spec.Replicas {
+		c.counts["edit a Cache, and scale it down"]++
+	}
+	if drawn.Volume == nil && t.cache.Spec.Volume != nil {
+		c.counts["edit a Cache, and drop its volume"]++
+	}
+	spec := c.specText(drawn)
 	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec","value":%s}]`, spec)
 	require.NoError(c.t, admin.Patch(c.t.Context(), t.key.blank(), client.RawPatch(types.JSONPatchType, patch)))
 	c.note("edit a Cache", t.key, spec)
+}
+
+// editPolicy switches the deletion policy, also of a Cache that is being deleted.
+func (c *chaos) editPolicy(t *tenant) {
+	if t.cache.Spec.Volume == nil {
+		return
+	}
+	policy := map[string]string{"Retain": "Delete", "Delete": "Retain"}[t.cache.Spec.Volume.DeletionPolicy]
+	patch := fmt.Appendf(nil, `{"spec":{"volume":{"deletionPolicy":%q}}}`, policy)
+	if c.succeeded(admin.Patch(c.t.Context(), t.cache, client.RawPatch(types.MergePatchType, patch))) {
+		c.note("edit the policy", t.key, policy)
+		if t.isBeingDeleted() {
+			t.deleted = nil // the operator may have finished under the other policy
+		}
+	}
+}
+
+// orphanWhileDown lets the garbage collector finish before any replica can see the delete.
+func (c *chaos) orphanWhileDown(t *tenant) {
+	if slices.ContainsFunc(c.replicas[:], func(r *replica) bool { return !r.isWorking() }) {
+		return
+	}
+	for _, r := range c.replicas {
+		r.kill()
+	}
+	c.look()
+	if c.deleteCache(t, metav1.DeletePropagationOrphan); c.ledger.isOrphaned(t.cache.UID) {
+		c.await("the garbage collector has orphaned the children", func() []string {
+			if t.cache != nil && slices.Contains(t.cache.Finalizers, metav1.FinalizerOrphanDependents) {
+				return []string{t.key.String()}
+			}
+			return nil
+		})
+		c.note("orphan while the operator is down", t.key)
+	}
+	for _, r := range c.replicas {
+		r.restart()
+	}
 }
 
 func (c *chaos) deleteCache(t *tenant, policy metav1.DeletionPropagation) {
@@ -121,7 +179,12 @@ func (c *chaos) deleteCache(t *tenant, policy metav1.DeletionPropagation) {
 	if policy == metav1.DeletePropagationOrphan && slices.ContainsFunc(children, lacksMarks) {
 		return // with no ref either, nothing would show whose it was
 	}
+	if policy == metav1.DeletePropagationOrphan {
+		c.ledger.orphan(t.cache.UID)
+	}
 	require.True(c.t, c.delete(c.objects[t.key], policy))
+	t.deleted = t.cache.DeepCopyObject().(*Cache)
+	t.deleted.DeletionTimestamp = new(metav1.Now())
 	c.note("delete a Cache: "+strings.ToLower(string(policy)), t.key)
 	if t.orphans = policy == metav1.DeletePropagationOrphan; t.orphans {
 		c.guardOrphans(t)

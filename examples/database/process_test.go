@@ -45,8 +45,8 @@ func (b *lockedBuffer) String() string {
 }
 
 // startProxy returns the URL of a proxy that passes a replica's requests to the API server as operatorUser. It calls
-// onWrite for every write, even one that is refused or changes nothing. Events don't count as writes.
-func startProxy(t *testing.T, onWrite func(r *http.Request, status int)) string {
+// before with each request, and after with each response.
+func startProxy(t *testing.T, before func(*http.Request), after func(*http.Response)) string {
 	config := rest.CopyConfig(adminConfig)
 	config.Impersonate.UserName = operatorUser
 	transport, err := rest.TransportFor(config)
@@ -55,31 +55,15 @@ func startProxy(t *testing.T, onWrite func(r *http.Request, status int)) string 
 	require.NoError(t, err)
 
 	p := httptest.NewServer(&httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(server) },
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(server); before(r.Out) },
 		Transport: transport,
 		ErrorLog:  log.New(io.Discard, "", 0),
 		// A server that is down gives no HTTP status.
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
-		ModifyResponse: func(response *http.Response) error {
-			if r := response.Request; r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/events") {
-				onWrite(r, response.StatusCode)
-			}
-			return nil
-		},
+		ErrorHandler:   func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+		ModifyResponse: func(response *http.Response) error { after(response); return nil },
 	})
 	t.Cleanup(p.Close)
 	return p.URL
-}
-
-func buildOperator(t *testing.T, dir string) string {
-	binary := filepath.Join(t.TempDir(), "database")
-	command(t, "go", "build", "-C", dir, "-o", binary, ".")
-	return binary
-}
-
-func command(t *testing.T, name string, args ...string) {
-	output, err := exec.CommandContext(t.Context(), name, args...).CombinedOutput()
-	require.NoError(t, err, "%s", output)
 }
 
 // A replica is one process of the operator at a time.
