@@ -176,7 +176,7 @@ func (wr *writer) tryReplacing(ctx context.Context, w *wanted, have client.Objec
 	case !apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("the new one could not be created: %w", err)
 	}
-	if len(claimTemplatesOf(stored.Object)) == 0 || w.id.GroupKind() != statefulSetKind || *w.replace == metav1.DeletePropagationOrphan {
+	if len(immutable.ClaimTemplates(stored.Object)) == 0 || w.id.GroupKind() != statefulSetKind || *w.replace == metav1.DeletePropagationOrphan {
 		return nil
 	}
 	// A claim that a scale-down left keeps the ref that an earlier policy gave it.
@@ -198,7 +198,8 @@ func withStoredFields(body, stored *unstructured.Unstructured, replaceable []fie
 	var paths [][]string
 	for _, path := range replaceable {
 		if len(path) == 0 {
-			paths = append(paths, immutable.Paths(stored.GroupVersionKind().GroupKind(), stored.Object)...)
+			kind := stored.GroupVersionKind().GroupKind()
+			paths = slices.Concat(paths, immutable.Paths(kind, stored.Object), immutable.Dependents(kind, stored.Object, body.Object))
 		} else {
 			paths = append(paths, path.in(body))
 		}
@@ -237,17 +238,6 @@ func (s selector) keys() []string {
 	return keys
 }
 
-func claimTemplatesOf(set map[string]any) sets.Set[string] {
-	templates, _, _ := unstructured.NestedSlice(set, "spec", "volumeClaimTemplates")
-	found := sets.New[string]()
-	for _, template := range templates {
-		fields, _ := template.(map[string]any)
-		name, _, _ := unstructured.NestedString(fields, "metadata", "name")
-		found.Insert(name)
-	}
-	return found
-}
-
 // obstacleToReplacing says why a child made from the marked config body must not take have's place.
 func (c *claimant) obstacleToReplacing(w *wanted, have client.Object, body *unstructured.Unstructured) error {
 	stored, err := runtime.DefaultUnstructuredConverter.ToUnstructured(have)
@@ -274,7 +264,7 @@ func (c *claimant) obstacleToReplacing(w *wanted, have client.Object, body *unst
 		return errors.New("the clusterIP that it asks for may be taken; if it is free, delete the Service")
 	case orphans && kind.Group == "apps" && !equality.Semantic.DeepEqual(selectorOf(stored), selectorOf(body.Object)):
 		return errors.New("with another selector, the new one would not take over the pods")
-	case orphans && kind == statefulSetKind && !claimTemplatesOf(stored).IsSuperset(claimTemplatesOf(body.Object)):
+	case orphans && kind == statefulSetKind && !immutable.ClaimTemplates(stored).IsSuperset(immutable.ClaimTemplates(body.Object)):
 		return errors.New("the pods that it leaves would lack a new claim template's volume, and could not be updated")
 	case !orphans && w.replace != nil && kind == statefulSetKind && whenDeleted == "Delete":
 		return errors.New("its claims would be deleted with it; use the policy Orphan")
