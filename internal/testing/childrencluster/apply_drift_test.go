@@ -30,13 +30,15 @@ type applier struct {
 	*controller
 	kinds   []client.Object
 	options manager.Options
+
+	deleteData func(owner, child client.Object) bool // from the next restart
 }
 
 func startApplier(t *testing.T, options cache.Options, kinds ...client.Object) *applier {
 	c := &controller{Operator: &controlplane.Operator{}, t: t, home: controlplane.Namespace(t, admin)}
 	c.owner = controlplane.Create(t, admin, &corev1.ServiceAccount{ObjectMeta: c.named("owner")})
 	options.DefaultNamespaces = map[string]cache.Config{c.home: {}}
-	a := &applier{c, kinds, manager.Options{Cache: options}}
+	a := &applier{controller: c, kinds: kinds, options: manager.Options{Cache: options}}
 	a.restart()
 	return a
 }
@@ -45,7 +47,7 @@ func (a *applier) restart() {
 	if a.Stop != nil {
 		a.Stop()
 	}
-	a.startSet(a.options, func(config *children.Config) { config.Kinds = a.kinds })
+	a.startSet(a.options, func(config *children.Config) { config.Kinds, config.DeleteData = a.kinds, a.deleteData })
 }
 
 // pass runs one pass that must succeed, and returns its requests.

@@ -50,3 +50,16 @@ func TestTwoSetsOfOneManagerCannotWatchWithOneFinalizer(t *testing.T) {
 	assert.ErrorContains(t, err, finalizer.String())
 	assert.NoError(t, watch(finalizers.MustNew("example.com/third"), "example.com/third"))
 }
+
+func TestASecondSetOfOneOwnerGetsAConflictAtTheFirstOnesName(t *testing.T) {
+	t.Parallel()
+	for name, style := range styles {
+		owner := newOwner(t)
+		unwatched(t, "example.com/first")(owner, style(owner.Namespace, "a", strs{"text": "first"}))
+		child := controlplane.Await(t, admin, configMap(owner.Namespace, "a"))
+		_, err := unwatchedSet(t, "example.com/second").Sync(t.Context(), owner, style(owner.Namespace, "a", strs{"text": "second"}))
+		assert.ErrorAs(t, err, new(*hashkey.ConflictError), name)
+		unwatched(t, "example.com/second")(owner)
+		controlplane.AssertUntouched(t, admin, child)
+	}
+}

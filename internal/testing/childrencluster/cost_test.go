@@ -145,7 +145,7 @@ func shareAChild(t testing.TB, owners, workers int) (join, leave cost) {
 
 func TestOwnersThatAreDeletedAtOnceShareTheirLists(t *testing.T) {
 	t.Parallel()
-	assert.LessOrEqual(t, deleteOwners(t, 100, (*operator).runSync).perOwner(), 5.0)
+	assert.LessOrEqual(t, deleteOwners(t, 100, (*operator).runSync).perOwner(), 6.0)
 }
 
 func TestFourWorkersDoNotConflictOverASharedChild(t *testing.T) {
@@ -157,5 +157,82 @@ func TestFourWorkersDoNotConflictOverASharedChild(t *testing.T) {
 			return strings.HasPrefix(request, "GET ") || !strings.Contains(request, "/configmaps")
 		})
 		assert.LessOrEqual(t, len(writes), owners*5/4, "each owner needs one write of the child, and the rest were refused")
+	}
+}
+
+func TestARetainedChildIsCreatedWithOneRequest(t *testing.T) {
+	t.Parallel()
+	for name, style := range styles {
+		for _, deleteData := range []func(_, _ client.Object) bool{nil, always} {
+			c := start(t, manager.Options{}, func(config *children.Config) { config.DeleteData = deleteData })
+			report, requests, err := c.try(style(c.home, "a", nil, children.Retain()))
+			require.NoError(t, err)
+			assert.Len(t, report.Created, 1)
+			assert.Len(t, about(requests, "/configmaps"), 1, name)
+			assert.Contains(t, controlplane.Await(t, admin, configMap(c.home, "a")).Labels, markerKey+".retained")
+			c.Stop()
+		}
+	}
+}
+
+func about(requests []string, text string) []string {
+	return slices.DeleteFunc(slices.Clone(requests), func(request string) bool { return !strings.Contains(request, text) })
+}
+
+func TestAnIdlePassSendsNoRequestWhateverHoldsTheChildren(t *testing.T) {
+	t.Parallel()
+	for name, opts := range map[string][]children.Option{
+		"Retain": {children.Retain()}, "DeleteFirst": {children.DeleteFirst()}, "Shared": {children.Shared()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			asks := func(config *children.Config) { config.DeleteData = func(_, _ client.Object) bool { return false } }
+			c, away := start(t, manager.Options{}, asks), controlplane.Namespace(t, admin)
+			want := []children.Child{byApply(c.home, "a", nil, opts...), byUpdate(c.home, "b", nil, opts...), byApply(away, "c", nil)}
+			c.settle(wanting(append(want, byApply(c.home, "unwanted", nil, children.Retain()))...))
+			c.settle(wanting(want...))
+			require.Len(t, witnesses(t, c.home, ""), 1)
+
+			c.Stop()
+			c.startSet(manager.Options{}, asks)
+			c.owner = controlplane.Await(t, admin, c.owner)
+			report, requests, err := c.try(want...)
+			require.NoError(t, err)
+			assert.Len(t, report.Retained, 1)
+			assert.Empty(t, requests)
+		})
+	}
+}
+
+func TestAWitnessAddsTwoRequestsToACreationAndOneToADeletion(t *testing.T) {
+	t.Parallel()
+	// An owner needs no witness if its second child has a ref.
+	life := func(withRef bool, policy metav1.DeletionPropagation) (creation, deletion []string) {
+		c, away := start(t, manager.Options{}), controlplane.Namespace(t, admin)
+		defer c.Stop()
+		want := []children.Child{byApply(away, "a", nil)}
+		if withRef {
+			want = append(want, byApply(c.home, "b", nil))
+		}
+		_, creation, err := c.try(want...)
+		require.NoError(t, err)
+		c.settle(wanting(want...))
+		require.Equal(t, withRef, len(witnesses(t, c.home, "")) == 0)
+
+		deleteBy(t, c.owner, policy)
+		c.owner = controlplane.Await(t, admin, c.owner)
+		before := len(c.Requests())
+		controlplane.Eventually(t, func(collect *assert.CollectT) {
+			_, _, err := c.try(want...)
+			assert.NoError(collect, err)
+			assert.False(collect, finalizer.In(c.owner))
+		})
+		return slices.DeleteFunc(creation, func(request string) bool { return strings.HasSuffix(request, "/b") }), c.Requests()[before:]
+	}
+	for _, policy := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
+		plainCreation, plainDeletion := life(true, policy)
+		creation, deletion := life(false, policy)
+		assert.LessOrEqual(t, len(creation), len(plainCreation)+2, "%q\n%q", creation, plainCreation)
+		assert.LessOrEqual(t, len(deletion), len(plainDeletion)+1, "%q\n%q", deletion, plainDeletion)
 	}
 }

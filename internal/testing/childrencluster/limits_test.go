@@ -20,13 +20,19 @@ import (
 
 // These tests show that the limits in docs/children.md are as it says.
 
-// unwatched returns a pass of a Set that has no Watch, and so sees no moment between its passes.
-func unwatched(t *testing.T, key string) func(owner *corev1.ServiceAccount, want ...children.Child) {
+// unwatchedSet returns a Set that has no Watch, and so sees no moment between its passes.
+func unwatchedSet(t *testing.T, key string) *children.Set {
 	set, err := children.New(children.Config{
 		Owner: &corev1.ServiceAccount{}, Kinds: []client.Object{&corev1.ConfigMap{}}, Client: admin, Live: admin,
 		Marker: hashkey.MustNewMarker(key), Finalizer: finalizers.MustNew(key),
 	})
 	require.NoError(t, err)
+	return set
+}
+
+// unwatched returns a pass of an unwatchedSet, which must succeed.
+func unwatched(t *testing.T, key string) func(owner *corev1.ServiceAccount, want ...children.Child) {
+	set := unwatchedSet(t, key)
 	return func(owner *corev1.ServiceAccount, want ...children.Child) {
 		_, err := set.Sync(t.Context(), controlplane.Await(t, admin, owner), want...)
 		require.NoError(t, err)
@@ -35,33 +41,6 @@ func unwatched(t *testing.T, key string) func(owner *corev1.ServiceAccount, want
 
 func newOwner(t *testing.T) *corev1.ServiceAccount {
 	return controlplane.Create(t, admin, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: controlplane.Namespace(t, admin), Name: "owner"}})
-}
-
-func TestTwoSetsOfOneOwnerOverwriteEachOtherAtOneName(t *testing.T) {
-	t.Parallel()
-	owner := newOwner(t)
-	for _, key := range []string{"example.com/first", "example.com/second", "example.com/first"} {
-		unwatched(t, key)(owner, byUpdate(owner.Namespace, "a", strs{"text": key}))
-		assert.Equal(t, key, controlplane.Await(t, admin, configMap(owner.Namespace, "a")).Data["text"])
-	}
-}
-
-func TestOneSetsLostRefTellsAnotherSetNothingOfAnOrphaningDelete(t *testing.T) {
-	t.Parallel()
-	owner, away := newOwner(t), controlplane.Namespace(t, admin)
-	first, second := unwatched(t, "example.com/first"), unwatched(t, "example.com/second")
-	first(owner, byUpdate(owner.Namespace, "with-ref", nil), byUpdate(away, "first", nil))
-	second(owner, byUpdate(away, "second", nil))
-	kept := controlplane.Await(t, admin, configMap(away, "first"))
-
-	require.NoError(t, admin.Delete(t.Context(), owner, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
-	controlplane.Await(t, admin, owner, func(collect *assert.CollectT, now *corev1.ServiceAccount) {
-		assert.NotContains(collect, now.Finalizers, metav1.FinalizerOrphanDependents)
-	})
-	first(owner)
-	second(owner)
-	controlplane.AwaitGone(t, admin, owner, configMap(away, "second"))
-	controlplane.AssertUntouched(t, admin, kept)
 }
 
 func TestWhatAnOwnerWroteIntoASharedChildStaysAfterItLeaves(t *testing.T) {

@@ -170,3 +170,43 @@ var styles = map[string]func(namespace, name string, data strs, opts ...children
 func wanting(want ...children.Child) func() []children.Child {
 	return func() []children.Child { return want }
 }
+
+// stored returns the objects as the server has them, once they exist.
+func stored(t testing.TB, c client.Client, objs ...client.Object) (now []client.Object) {
+	t.Helper()
+	for _, obj := range objs {
+		now = append(now, controlplane.Await(t, c, obj))
+	}
+	return now
+}
+
+// deleteBy deletes an owner, and waits until the garbage collector has removed its own finalizer.
+func deleteBy(t testing.TB, owner client.Object, policy metav1.DeletionPropagation) {
+	t.Helper()
+	require.NoError(t, admin.Delete(t.Context(), owner.DeepCopyObject().(client.Object), client.PropagationPolicy(policy)))
+	controlplane.Eventually(t, func(collect *assert.CollectT) {
+		now := owner.DeepCopyObject().(client.Object)
+		now.SetFinalizers(nil)
+		require.NoError(collect, client.IgnoreNotFound(admin.Get(t.Context(), client.ObjectKeyFromObject(owner), now)))
+		assert.NotContains(collect, now.GetFinalizers(), metav1.FinalizerOrphanDependents)
+		assert.NotContains(collect, now.GetFinalizers(), metav1.FinalizerDeleteDependents)
+	})
+}
+
+// awaitCollector waits until the garbage collector has seen the writes so far to each object, and knows its refs.
+// It watches each kind in order, so it is enough that it has collected a later object of the kind.
+func awaitCollector(t testing.TB, objs ...client.Object) {
+	t.Helper()
+	var baits []client.Object
+	for _, obj := range objs {
+		bait := obj.DeepCopyObject().(client.Object)
+		bait.SetName(obj.GetName() + "-bait")
+		bait.SetLabels(nil)
+		bait.SetAnnotations(nil)
+		bait.SetFinalizers(nil)
+		bait.SetResourceVersion("")
+		bait.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "nobody", UID: "nobody"}})
+		baits = append(baits, controlplane.Create(t, admin, bait))
+	}
+	controlplane.AwaitGone(t, admin, baits...)
+}

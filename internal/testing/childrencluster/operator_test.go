@@ -147,3 +147,15 @@ func (o *operator) childAway(owner shop) []children.Child {
 func wantingAlways(want ...children.Child) func(shop) []children.Child {
 	return func(shop) []children.Child { return want }
 }
+
+// byPolicy is a DeleteData that goes by a Shop's spec.
+func byPolicy(owner, _ client.Object) bool { return specOf(owner.(shop), "deletionPolicy") == "Delete" }
+
+func always(_, _ client.Object) bool { return true }
+
+func (o *operator) setDeleteData(deleteData func(owner, child client.Object) bool) {
+	o.configure = func(_ manager.Manager, config *children.Config) error {
+		config.DeleteData = deleteData
+		return nil
+	}
+}

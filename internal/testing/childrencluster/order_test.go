@@ -12,6 +12,7 @@ import (
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -97,5 +98,46 @@ func TestAReplacedConfigMapStaysUntilTheDeploymentHasLeftIt(t *testing.T) {
 
 	c.patch(web, `{"metadata":{"annotations":{"example.com/rolled-out":"true"}}}`)
 	c.settle(wanting(want("config-2", 80)...))
+	controlplane.AwaitGone(t, admin, old)
+}
+
+func TestAnOrdinarySiblingWaitsForAChildWithDeleteFirstInAForegroundDelete(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	want := wantingAlways(byApply(o.home, "credentials", nil), byUpdate(o.home, "settings", nil), byApply(o.home, "bucket", nil, children.DeleteFirst()))
+	o.run(want)
+	owner, bucket := o.create("a"), configMap(o.home, "bucket")
+	o.awaitIdle(owner)
+	siblings := stored(t, admin, configMap(o.home, "credentials"), configMap(o.home, "settings"))
+	controlplane.Patch(t, admin, bucket, `{"metadata":{"finalizers":["example.com/empty-bucket"]}}`)
+
+	o.Stop()
+	deleteBy(t, owner, metav1.DeletePropagationForeground)
+	o.run(want)
+	controlplane.Await(t, admin, bucket, isTerminating)
+	o.awaitPass(owner, func(collect *assert.CollectT, report children.Report, err error) {
+		assert.NoError(collect, err)
+		assert.Len(collect, report.Pending, 3)
+	})
+	controlplane.AssertKept(t, admin, siblings...)
+
+	controlplane.Patch(t, admin, bucket, `{"metadata":{"finalizers":null}}`)
+	controlplane.AwaitGone(t, admin, append(siblings, owner)...)
+}
+
+func TestAConfigMapStaysWhileTheDeploymentThatMountsItIsRefused(t *testing.T) {
+	t.Parallel()
+	a := startApplier(t, cache.Options{}, &corev1.ConfigMap{}, &appsv1.Deployment{})
+	want := func(config string, port int32) []children.Child {
+		main := container("main", "1").WithPorts(corev1ac.ContainerPort().WithContainerPort(port)).
+			WithEnvFrom(corev1ac.EnvFromSource().WithConfigMapRef(corev1ac.ConfigMapEnvSource().WithName(config)))
+		return []children.Child{byApply(a.home, config, nil), children.Apply(a.deployment(corev1ac.PodSpec().WithContainers(main)))}
+	}
+	a.settle(wanting(want("config-1", 80)...))
+	old := refresh(a, configMap(a.home, "config-1"))
+
+	assert.ErrorContains(t, a.refused(want("config-2", 99999)...), "99999")
+	controlplane.AssertUntouched(t, admin, old)
+	a.settle(wanting(want("config-2", 80)...))
 	controlplane.AwaitGone(t, admin, old)
 }

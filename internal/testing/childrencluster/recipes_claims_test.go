@@ -21,7 +21,7 @@ import (
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
-func withClaims(pods *appsv1ac.StatefulSetApplyConfiguration, retain bool) (want []children.Child) {
+func withClaims(pods *appsv1ac.StatefulSetApplyConfiguration) (want []children.Child) {
 	exists := func(*corev1.PersistentVolumeClaim) bool { return true }
 	for _, template := range pods.Spec.VolumeClaimTemplates {
 		for i := range *pods.Spec.Replicas {
@@ -51,7 +51,7 @@ func TestRecipeAStatefulSetsClaimsFollowTheDeletionPolicy(t *testing.T) {
 	start := func() {
 		r.start(func(ctx context.Context, owner shop) (ctrl.Result, error) {
 			pods, policy := statefulSetWithVolume(owner), specOf(owner, "deletionPolicy")
-			want := withClaims(pods, policy == "Retain")
+			want := withClaims(pods)
 			if policy == "" { // as before the operator had this recipe
 				want = []children.Child{children.Apply(pods)}
 			}
@@ -59,6 +59,7 @@ func TestRecipeAStatefulSetsClaimsFollowTheDeletionPolicy(t *testing.T) {
 			return ctrl.Result{}, err
 		}, func(_ ctrl.Manager, config *children.Config) {
 			config.Kinds = []client.Object{&appsv1.StatefulSet{}, &corev1.PersistentVolumeClaim{}}
+			config.DeleteData = byPolicy
 		})
 	}
 	// awaitClaims returns the claims that the owner's pods mount, once they are stamped or not.

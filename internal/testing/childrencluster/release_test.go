@@ -23,7 +23,7 @@ import (
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
-func TestDeletingAnOwnerTakesOneListForEachKindAndAtMostTenRequests(t *testing.T) {
+func TestDeletingAnOwnerTakesOneListForEachKindAndAtMostElevenRequests(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t)
 	o.run(o.childAway)
@@ -35,7 +35,7 @@ func TestDeletingAnOwnerTakesOneListForEachKindAndAtMostTenRequests(t *testing.T
 	controlplane.AwaitGone(t, admin, owner, configMap(o.away, "a"))
 	o.Stop()
 	requests := o.Requests()[before:]
-	assert.LessOrEqual(t, len(requests), 10, requests)
+	assert.LessOrEqual(t, len(requests), 11, requests)
 	assert.ElementsMatch(t, []string{
 		"GET /api/v1/configmaps", "GET /api/v1/secrets", "GET /api/v1/services",
 		"GET /apis/apps/v1/deployments", "GET /apis/apps/v1/statefulsets", "GET /apis/example.com/v1/widgets",

@@ -67,7 +67,7 @@ func TestRemote(t *testing.T) {
 	t.Run("ChildrenHaveNoRefAndAreWatchedRepairedAndPruned", testRemoteLife)
 	t.Run("NoRefCountsAsTheOwners", testRemoteRefs)
 	t.Run("TheCascadePolicyHoldsWhileTheControllerRuns", testRemoteCascade)
-	t.Run("AnOrphaningDeleteIsMissedWhileTheControllerIsDown", testRemoteMissedOrphaning)
+	t.Run("TheCascadePolicyHoldsThoughTheControllerAndTheClusterWereDown", testRemoteCascadeWhileDown)
 	t.Run("AnOutageKeepsTheFinalizerAndHoldsUpNoLocalWork", testRemoteOutage)
 	t.Run("AServerThatIsStartingIsNotTakenForOneWithoutTheKind", testRemoteStarting)
 	t.Run("AServerThatNeverAnswersHoldsUpNoOtherController", testRemoteSilence)
@@ -134,27 +134,27 @@ func testRemoteCascade(t *testing.T) {
 	assert.NotContains(t, keysOf(strays), f.home+"/living")
 }
 
-func testRemoteMissedOrphaning(t *testing.T) {
+func testRemoteCascadeWhileDown(t *testing.T) {
 	f := newFleet(t)
 	f.run(f.oneChild)
-	missed, released := f.create("missed"), f.create("released")
-	f.awaitIdle(missed)
-	f.awaitIdle(released)
-	kept := controlplane.Await(t, f.far.Client, configMap(f.home, "released"))
-	f.Stop()
-
-	controlplane.Patch(t, admin, released, `{"metadata":{"finalizers":null}}`) // the manual's way around it
-	for _, owner := range []shop{missed, released} {
-		require.NoError(t, admin.Delete(t.Context(), owner, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+	early, late, background := f.create("early"), f.create("late"), f.create("background")
+	for _, owner := range []shop{early, late, background} {
+		f.awaitIdle(owner)
 	}
-	controlplane.AwaitGone(t, admin, released)
-	controlplane.Await(t, admin, missed, func(collect *assert.CollectT, now shop) {
-		assert.NotContains(collect, now.GetFinalizers(), metav1.FinalizerOrphanDependents)
-	})
+	kept := stored(t, f.far.Client, configMap(f.home, "early"), configMap(f.home, "late"))
+
+	f.far.Stop(t)
+	deleteBy(t, early, metav1.DeletePropagationOrphan)
+	f.Stop()
+	deleteBy(t, late, metav1.DeletePropagationOrphan)
+	deleteBy(t, background, metav1.DeletePropagationBackground)
 	f.run(f.oneChild)
-	controlplane.AwaitGone(t, admin, missed)
-	controlplane.AwaitGone(t, f.far.Client, configMap(f.home, "missed"))
-	controlplane.AssertUntouched(t, f.far.Client, kept)
+	controlplane.AwaitGone(t, admin, early, late) // they have nothing to do in the second cluster
+
+	f.far.Start(t)
+	controlplane.AwaitGone(t, admin, background)
+	controlplane.AwaitGone(t, f.far.Client, configMap(f.home, "background"))
+	controlplane.AssertUntouched(t, f.far.Client, kept...)
 }
 
 var localFinalizer = finalizers.MustNew("example.com/local")

@@ -33,10 +33,10 @@ func replaced[T client.Object](a *applier, old T, want children.Child) T {
 }
 
 // refused runs passes until one fails for another reason than a stale read, and returns that error.
-func (a *applier) refused(want children.Child) (err error) {
+func (a *applier) refused(want ...children.Child) (err error) {
 	a.t.Helper()
 	controlplane.Eventually(a.t, func(collect *assert.CollectT) {
-		_, _, err = a.try(want)
+		_, _, err = a.try(want...)
 		assert.False(collect, apierrors.IsConflict(err))
 	})
 	require.True(a.t, apierrors.IsInvalid(err), "%v", err)
@@ -103,7 +103,7 @@ func (a *applier) service(clusterIP string, port int32) children.Child {
 	return children.Apply(corev1ac.Service("a", a.home).WithSpec(spec), children.Replace(metav1.DeletePropagationBackground))
 }
 
-func TestAServiceMadeHeadlessIsReplacedInFiveRequests(t *testing.T) {
+func TestAServiceMadeHeadlessIsReplacedInSevenRequests(t *testing.T) {
 	t.Parallel()
 	a := startApplier(t, cache.Options{}, &corev1.Service{})
 	a.settle(wanting(a.service("", 80)))
@@ -114,7 +114,9 @@ func TestAServiceMadeHeadlessIsReplacedInFiveRequests(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, report.Pending, 1)
 	assert.Equal(t, []string{
-		"PATCH" + in + "/services/a", "POST" + in + "/services", "GET" + in + "/serviceaccounts/owner", "DELETE" + in + "/services/a",
+		"PATCH" + in + "/services/a", "GET" + in + "/services/a",
+		"PATCH" + in + "/services/a", "POST" + in + "/services", // the dry runs
+		"GET" + in + "/serviceaccounts/owner", "DELETE" + in + "/services/a",
 	}, requests)
 	controlplane.Eventually(t, func(collect *assert.CollectT) {
 		assert.True(collect, apierrors.IsNotFound(a.mgr.GetCache().Get(t.Context(), client.ObjectKeyFromObject(old), old.DeepCopy())))
@@ -138,7 +140,7 @@ func TestAPodThatSomebodyChangedForGoodIsNotReplaced(t *testing.T) {
 	t.Parallel()
 	a := startApplier(t, cache.Options{}, &corev1.Pod{})
 	want := applying(a.manifest(`{apiVersion: v1, kind: Pod, spec: {activeDeadlineSeconds: 900, containers: [{name: a, image: "a:1"}]}}`),
-		children.Replace(metav1.DeletePropagationBackground))
+		children.Replace(metav1.DeletePropagationBackground, "spec"))
 	a.settle(wanting(want))
 	pod := &corev1.Pod{ObjectMeta: a.named("a")}
 	a.patch(pod, `{"spec":{"activeDeadlineSeconds":800}}`)

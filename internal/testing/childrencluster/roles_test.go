@@ -1,6 +1,7 @@
 package childrencluster
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,12 +18,14 @@ import (
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
-// underRoles returns an operator whose permissions and cache cover only its two namespaces.
-func underRoles(t *testing.T) *operator {
+// underRoles returns an operator whose permissions and cache cover only its two namespaces. It lacks the
+// rules for the given resources.
+func underRoles(t *testing.T, without ...string) *operator {
 	o := newOperator(t)
 	o.User = "tenant-" + o.home
 	o.options.Cache.DefaultNamespaces = map[string]cache.Config{o.home: {}, o.away: {}}
 	rules := controlplane.Await(t, admin, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "controller"}}).Rules
+	rules = slices.DeleteFunc(rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(without, rule.Resources[0]) })
 	for namespace := range o.options.Cache.DefaultNamespaces {
 		named := metav1.ObjectMeta{Namespace: namespace, Name: "tenant"}
 		controlplane.Create(t, admin, &rbacv1.Role{ObjectMeta: named, Rules: rules})

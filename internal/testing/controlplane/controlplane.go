@@ -44,6 +44,9 @@ func Run(m *testing.M, setUp func(*rest.Config) error) {
 // variable names the environment variable that holds the control plane's folder.
 func variable(pid int) string { return fmt.Sprint("KINSHIP_TEST_CONTROL_PLANE_", pid) }
 
+// Kubeconfig returns the path of an administrator's kubeconfig, for a program that a test runs.
+func Kubeconfig() string { return kubeconfigIn(os.Getenv(variable(os.Getppid()))) }
+
 func connect(dir string, setUp func(*rest.Config) error) error {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfigIn(dir))
 	if err != nil {
