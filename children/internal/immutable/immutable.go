@@ -69,6 +69,9 @@ func Dependents(kind schema.GroupKind, stored, config map[string]any) (paths [][
 		if at(stored, "spec.podFailurePolicy") != nil && at(config, "spec.podFailurePolicy") == nil {
 			paths = append(paths, split("spec.podReplacementPolicy")...)
 		}
+		if at(stored, "spec.manualSelector") == true && at(config, "spec.manualSelector") != true {
+			paths = append(paths, split("spec.manualSelector")...)
+		}
 	}
 	return paths
 }

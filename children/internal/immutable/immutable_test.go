@@ -52,6 +52,7 @@ func TestAFieldIsADependentOnlyWhileItsImmutableFieldChanges(t *testing.T) {
 		{"StatefulSet.apps", "", claim, "spec.template.spec"},
 		{"Job.batch", "", "spec: {backoffLimitPerIndex: 1}", "spec.maxFailedIndexes"},
 		{"Job.batch", "spec: {podFailurePolicy: {}}", "", "spec.podReplacementPolicy"},
+		{"Job.batch", "spec: {manualSelector: true}", "", "spec.manualSelector"},
 	} {
 		kind, stored, config := schema.ParseGroupKind(tc.kind), object(t, tc.stored), object(t, tc.config)
 		first, _, _ := strings.Cut(joined(Dependents(kind, stored, config)), " ")
