@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -143,11 +144,11 @@ func isEvent(key fakeserver.Key) bool {
 	return key.Kind.Kind == "Event" && (key.Kind.Group == "" || key.Kind.Group == "events.k8s.io")
 }
 
-// isWitness reports whether u is an empty ControllerRevision, which is there only to show an orphaning delete. It holds
+// isWitness reports whether u is the ControllerRevision that a children.Set makes to show an orphaning delete. It holds
 // nothing that could be lost, and whether an owner needs one depends on its history. So it is no child.
 func isWitness(u *unstructured.Unstructured) bool {
 	data, _ := u.Object["data"].(map[string]any)
-	return fakeserver.KeyOf(u).Kind == revisionKind && len(data) == 0 && len(u.GetLabels()) == 0
+	return fakeserver.KeyOf(u).Kind == revisionKind && len(data) == 0 && strings.HasPrefix(u.GetName(), "witness-")
 }
 
 // last returns the index in the history of the latest moment that matches, or -1.
