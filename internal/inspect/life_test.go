@@ -45,7 +45,7 @@ func TestARetainedChildIsNoProblem(t *testing.T) {
 		"a policy may give it up":       {list(obj(app), retainedChild(claim).wantedBy(app)), "retained, unless * policy gives them up: " + claim},
 		"it has the record .unretained": {list(obj(other), child(claim).recording(".unretained", appKey)), claim + " is retained for " + app + ": the owner is gone*"},
 		"its key is long":               {list(obj(other), long), claim + " is retained for *"},
-		"an older release has removed its stamp": {
+		"its stamp has been removed": {
 			list(obj(claim).stamped(key+".retained", "Retained.kinship/"+appKey)), claim + " is retained for Retained.kinship/" + appKey + ": its stamp was removed*"},
 		"its annotations are copied down": {
 			list(obj(app), workload, obj("ReplicaSet.apps/a/r").controlledBy("Deployment.apps/a/web").annotated(workload.Annotations)),

@@ -1,10 +1,14 @@
 package inspect
 
 import (
+	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kinship/kinship/names"
 )
@@ -73,5 +77,24 @@ func TestTheWitnessDecidesWhatADeletionTakesAlong(t *testing.T) {
 				assert.Contains(t, stdout, "\n  "+witness+": "+tc.witness+"\n")
 			}
 		})
+	}
+}
+
+func TestWitnessesAndNotesAreReadAsChildrenWritesThem(t *testing.T) {
+	var vectors []struct {
+		Owner                                 string
+		UID                                   types.UID
+		Labels, Annotations, OwnerAnnotations map[string]string
+		Witness                               *fixture
+	}
+	require.NoError(t, json.Unmarshal(must(os.ReadFile("../../children/testdata/golden_witness.json")), &vectors))
+	require.NotEmpty(t, vectors)
+	for _, v := range vectors {
+		id := "Deployment.apps/home/" + v.Owner
+		owner, data := obj(id).annotated(v.OwnerAnnotations), obj("Secret/home/child").labelled(v.Labels).annotated(v.Annotations)
+		owner.UID = v.UID
+		stdout, _, _ := inspect(list(owner, data, v.Witness), "-object", id, "-")
+		assert.Contains(t, stdout, v.Witness.Name+" (ref, witness)\n")
+		assert.Contains(t, stdout, "Secret/home/child: can't tell: it is retained, unless")
 	}
 }
