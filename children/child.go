@@ -1,7 +1,6 @@
 package children
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -81,63 +80,3 @@ func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
 func Keep(obj client.Object, opts ...Option) Child {
 	return Child{obj: obj, keep: true, options: optionsOf(opts)}
 }
-
-// Option changes how a [Child] is owned or written. Options that don't go together
-// are an error from [Set.Sync], before anything is written.
-type Option interface{ addTo(*options) }
-
-type options struct {
-	marking
-	createOnly  []fieldPath
-	replace     *metav1.DeletionPropagation
-	replaceable []fieldPath // an empty one stands for the kind's immutable fields
-	viewers     []*viewer
-	awaited     bool
-	misuse      error
-}
-
-// marking decides which marks a child gets.
-type marking struct {
-	shared, adopt bool
-	life          life
-	hold          hold
-	noted         bool // it is noted as wanted by this incarnation of the owner
-}
-
-type (
-	sharedOption struct{}
-	adoptOption  struct{}
-)
-
-func (sharedOption) addTo(o *options) { o.shared = true }
-func (adoptOption) addTo(o *options)  { o.adopt = true }
-
-func optionsOf(opts []Option) (all options) {
-	for _, opt := range opts {
-		if opt != nil {
-			opt.addTo(&all)
-		}
-	}
-	return all
-}
-
-// Shared lets several owners want one child, which is deleted when the last of
-// them no longer does. An owner joins only an object that this Set created or
-// adopted as a shared child. The Config needs a Finalizer.
-//
-// All owners must want the same content, or each must change only its own part
-// with [Update]. Otherwise they overwrite each other for ever. What an owner wrote
-// with Update stays after it leaves. If that must go, give each owner its own child.
-//
-// A shared child has no ownerRefs. It has a label and a stamp for each owner, so
-// the server's limit on annotations allows it about a thousand owners.
-func Shared() Option { return sharedOption{} }
-
-// Adopt lets Sync take an existing object that has no other owner: a user's
-// object, a copy of a child, or a child that was restored into another namespace.
-// The object is then overwritten and deleted like any other child.
-//
-// Adopt also takes a child whose ownerRef points to an earlier owner of the same
-// name. It never takes an object that has an ownerRef to anything else, or
-// another owner's stamp.
-func Adopt() Option { return adoptOption{} }

@@ -6,105 +6,55 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/guard"
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/reader"
 	"github.com/kinship/kinship/names"
 )
 
-// This file decides whether a child that is data stays or goes.
+// This file decides whether an unwanted child that is data stays or goes.
 
-var (
-	claimKind      = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	namespaceKind  = schema.GroupKind{Kind: "Namespace"}
-	definitionKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-)
-
-// isContainer reports whether deleting an object of the kind deletes the objects that it holds.
-func isContainer(kind schema.GroupKind) bool { return kind == namespaceKind || kind == definitionKind }
-
-// isDataKind reports whether objects of the kind are data even without Retain.
-func isDataKind(kind schema.GroupKind) bool {
-	return kind == claimKind || kind == schema.GroupKind{Kind: "PersistentVolume"} || isContainer(kind)
-}
-
-// containersOf returns the Namespace and the CustomResourceDefinition that would hold a child, if they can be children.
-func (s *Set) containersOf(k *kind, namespace string) (ids []names.ID) {
-	if s.kindOf(namespaceKind) != nil && namespace != "" {
-		ids = append(ids, names.ID{Kind: namespaceKind.Kind, Name: namespace})
-	}
-	if s.kindOf(definitionKind) != nil {
-		if mapping := k.mappingIn(s.children.client.RESTMapper()); mapping != nil {
-			ids = append(ids, names.ID{Group: definitionKind.Group, Kind: definitionKind.Kind, Name: mapping.Resource.GroupResource().String()})
-		}
-	}
-	return ids
-}
-
-// findContainers notes the containers of the retained children among found.
-func (p *pass) findContainers(found []object) {
-	if p.set.kindOf(namespaceKind) == nil && p.set.kindOf(definitionKind) == nil {
-		return
-	}
-	for _, obj := range found {
-		if p.judge.judgeUnwanted(obj) == retain && p.judge.lifeOfUnwanted(obj).isRetained() {
-			p.judge.containers.Insert(p.set.containersOf(obj.kind, obj.GetNamespace())...)
-		}
-	}
-}
-
-// wasWanted reports whether this very owner has wanted a child, and not only an earlier one of its name.
-func (c *claimant) wasWanted(obj object) bool {
-	return obj.GetAnnotations()[c.wantedByKey] == c.uidKey() || c.lastWanted.Has(obj.id()) ||
-		c.lifeOf(obj.Object) == unretained || c.shares(obj.Object)
-}
-
-// showsTakeover reports whether obj shows that the owner has made the retained data under its name its own.
-func (c *claimant) showsTakeover(obj object) bool {
-	return c.lifeOfUnwanted(obj).isRetained() && c.isStamped(obj.Object) && c.wasWanted(obj)
-}
-
-// isGivenUp asks DeleteData about a child that Sync would keep, if it may be asked.
-func (p *pass) isGivenUp(owner client.Object, obj object) bool {
-	if p.set.deleteData == nil || p.onlyKeeps || !p.tookOver && !p.judge.wasWanted(obj) || !p.judge.isSoleOwner(obj.Object) || p.occupied.Has(obj.id()) {
+// isGivenUp asks DeleteData about a child, for one version of the owner.
+func (p *pass) isGivenUp(owner client.Object, d judge.Prune) bool {
+	if p.set.deleteData == nil || !d.IsSole || p.occupied.Has(d.ID()) {
 		return false
 	}
-	owner, err := convert(p.set.ownerKind.withKind(owner), p.set.ownerKind.object)
-	return err == nil && p.set.deleteData(owner, obj.Object)
+	owner, err := kinds.Convert(p.set.ownerKind.WithKind(owner), p.set.ownerKind.Example)
+	return err == nil && p.set.deleteData(owner, d.Object.Object)
 }
 
 // deleteData deletes a child that DeleteData has given up, if it also does so for the owner as it is right now.
-func (p *pass) deleteData(ctx context.Context, obj object) (deleted bool, _ error) {
-	if occupied, err := p.isOccupied(ctx, obj); occupied || err != nil {
+func (p *pass) deleteData(ctx context.Context, d judge.Prune) (deleted bool, _ error) {
+	if occupied, err := p.isOccupied(ctx, d.ID()); occupied || err != nil {
 		return false, err
 	}
-	p.guard.doubt()
-	if err := p.guard.confirm(ctx); err != nil || !p.isGivenUp(p.guard.latest, obj) {
+	if err := p.guard.Allow(ctx, guard.Grave); err != nil || !p.isGivenUp(p.guard.Latest, d) {
 		return false, err
 	}
-	err := p.drop(ctx, obj, remove)
+	err := p.drop(ctx, d)
 	return err == nil, err
 }
 
-// isOccupied reports whether a container holds data that stays, of any of the Set's owners.
-func (p *pass) isOccupied(ctx context.Context, container object) (bool, error) {
-	id := container.id()
-	if !isContainer(id.GroupKind()) || p.occupied.Has(id) {
+// isOccupied reports whether a child is a container that holds data that stays, of any of the Set's owners.
+func (p *pass) isOccupied(ctx context.Context, id names.ID) (bool, error) {
+	if !kinds.IsContainer(id.GroupKind()) || p.occupied.Has(id) {
 		return p.occupied.Has(id), nil
 	}
-	stays := func(obj client.Object) bool {
-		return obj.GetDeletionTimestamp() == nil && p.set.scheme.hasRetainedRecord(obj)
-	}
-	for _, k := range p.set.kinds {
-		namespaces := p.set.searched(k, "")
+	stays := func(obj client.Object) bool { return !kinds.IsTerminating(obj) && p.scope.HasRetainedRecord(obj) }
+	for _, k := range p.scope.Kinds {
+		namespaces := p.scope.Searched(k, "")
 		switch {
-		case id.GroupKind() == namespaceKind && k.scopeIn(p.set.children.client.RESTMapper()) != meta.RESTScopeNameRoot:
+		case id.GroupKind() == kinds.Namespace && k.Scope() != meta.RESTScopeNameRoot:
 			namespaces = []string{id.Name}
-		case !slices.Contains(p.set.containersOf(k, ""), id):
+		case !slices.Contains(p.scope.Kinds.ContainersOf(k, ""), id):
 			continue
 		}
-		objs, err := p.set.listIn(ctx, p.set.children.live, k, namespaces, client.HasLabels{p.judge.marker.Key()})
-		if err != nil && !isUnserved(err) {
+		objs, err := p.scope.ListIn(ctx, p.scope.Live, k, namespaces, client.MatchingLabelsSelector{Selector: p.scope.SelectorOfAll()})
+		if err != nil && !reader.IsUnserved(err) {
 			return false, fmt.Errorf("can't tell whether it holds retained data: %w", err)
 		}
 		if slices.ContainsFunc(objs, stays) {
@@ -114,28 +64,33 @@ func (p *pass) isOccupied(ctx context.Context, container object) (bool, error) {
 	return false, nil
 }
 
-// keepData leaves an unwanted child in place, held as its life requires. It updates obj.
-func (p *pass) keepData(ctx context.Context, obj *object) error {
-	w := &wanted{id: obj.id()}
-	w.life = p.judge.lifeOfUnwanted(*obj)
-	w.shared = w.life == ordinary && p.judge.shares(obj.Object)
-	w.hold = p.judge.holdOfWanted(w, obj.Object)
-	w.noted = p.judge.needsNote(w) && p.judge.wasWanted(*obj)
-	if p.judge.isMarked(obj.Object, w) {
+// secureData gives a child that stays the marks that its life requires, and updates d.
+func (p *pass) secureData(ctx context.Context, d *judge.Prune) error {
+	have, m := d.Object.Object, p.judge.MarkingOfData(*d)
+	if p.judge.IsMarked(have, m) {
 		return nil
 	}
 	// A ref with the owner's UID proves as much as a live read, and the collector may be on its way.
-	if p.judge.controlOf(obj.Object) != thisOwner || w.life != retained {
-		if err := p.guard.confirm(ctx); err != nil {
+	if p.judge.ControlOf(have) != marks.ThisOwner || m.Life != marks.Retained {
+		if err := p.guard.Allow(ctx, guard.Lasting); err != nil {
 			return err
 		}
 	}
-	now, err := p.writer.remark(ctx, obj.Object, w)
+	now, err := p.remark(ctx, d.Object, m)
 	if err != nil {
 		return fmt.Errorf("can't record that it is retained: %w", err)
 	}
-	p.noteRef(obj.Object, object{now, obj.kind})
-	obj.Object = obj.kind.withKind(now)
-	p.out.Updated = append(p.out.Updated, obj.id())
+	d.Object.Object = now
+	p.wrote(have, d.Object)
+	return nil
+}
+
+// retain leaves a child that is data in place, and reports it.
+func (p *pass) retain(ctx context.Context, d *judge.Prune) error {
+	if err := p.secureData(ctx, d); err != nil {
+		return err
+	}
+	p.occupied.Insert(p.scope.Kinds.ContainersOf(d.Kind, d.GetNamespace())...)
+	p.out.of(d.ID()).state = retained
 	return nil
 }

@@ -6,147 +6,106 @@ import (
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"github.com/kinship/kinship/children/internal/guard"
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
 )
 
 // leftovers is what a round of pruning leaves to do.
 type leftovers struct {
-	rest       []object // are as they were
-	deleted    []object // may still be terminating
-	holdsOwner bool     // one of the rest is held by the finalizer alone
-	failed     bool     // a child could not be deleted
+	rest    []judge.Prune  // are still there, and the owner is not done with them
+	deleted []kinds.Object // may still be terminating
+	failed  bool           // a child could not be deleted
+}
+
+func (l leftovers) holdOwner() bool {
+	return slices.ContainsFunc(l.rest, func(d judge.Prune) bool { return d.Holds })
 }
 
 // prune deletes each of unwanted that is the owner's, and is not data that stays.
-func (p *pass) prune(ctx context.Context, unwanted []object) (left leftovers) {
-	othersWait := slices.ContainsFunc(unwanted, p.judge.goesFirst)
-	slices.SortStableFunc(unwanted, func(a, b object) int { return cmp.Compare(p.judge.turnOf(a), p.judge.turnOf(b)) })
-	for _, obj := range unwanted {
-		next, life := p.judge.judgeUnwanted(obj), p.judge.lifeOfUnwanted(obj)
-		waits := othersWait && life != deletedFirst || p.isHeldBack(obj, next)
+func (p *pass) prune(ctx context.Context, unwanted []judge.Prune) (left leftovers) {
+	othersWait := slices.ContainsFunc(unwanted, func(d judge.Prune) bool { return d.GoesFirst })
+	slices.SortStableFunc(unwanted, func(a, b judge.Prune) int { return cmp.Compare(a.Turn(), b.Turn()) })
+	for _, d := range unwanted {
+		waits := othersWait && d.Life != marks.DeletedFirst || p.isHeldBack(d)
+		var done bool
 		var err error
 		switch {
-		case next == ignore:
+		case d.Fate == judge.Ignore, d.Fate == judge.Collect:
 			continue
-		case next == copied, next == taken:
-			p.out.suspect(obj, suspicions[next])
-			continue
-		case next == unproven, next == illegible:
-			p.out.suspect(obj, suspicions[next])
-		case next == retain:
-			var settled bool
+		case d.Fate == judge.Suspect:
+			p.out.of(d.ID()).state = suspect
+			p.warn(d.Kind, d.ID(), "Suspect", "it is not wanted, and is left alone: "+d.Why)
+		case d.Fate == judge.Retain:
 			// After a failure, the children that show the takeover must still be there for the retry.
-			if settled, err = p.pruneData(ctx, &obj, waits || left.failed); settled {
-				continue
+			done, err = p.pruneData(ctx, &d, waits || left.failed)
+		case d.Fate == judge.Going, waits:
+			p.out.of(d.ID()).state = pending
+			if blocker := p.blockers[place{d.Kind, d.GetNamespace()}]; blocker != nil && blocker.err != nil && d.Fate == judge.Delete && !blocker.hinted {
+				blocker.hinted, blocker.err = true, fmt.Errorf("%w; until it is written, %s is not pruned: if that holds a quota or a port that it needs, delete that by hand", blocker.err, d.ID())
 			}
-		case next == postpone, waits:
-			p.out.Pending = append(p.out.Pending, obj.id())
 		default:
-			var occupied bool
-			if next == remove {
-				occupied, err = p.isOccupied(ctx, obj)
-			}
-			if occupied {
-				p.out.Retained = append(p.out.Retained, obj.id())
-				continue
-			}
-			if err == nil {
-				next, err = p.confirmAndDrop(ctx, obj, next)
-			}
-			if err == nil {
-				if next == remove {
-					left.deleted = append(left.deleted, obj)
-				}
-				continue
+			if done, err = p.pruneOrdinary(ctx, &d); done && d.Fate == judge.Delete {
+				left.deleted = append(left.deleted, d.Object)
 			}
 		}
-		if err != nil {
-			left.failed = true
-			p.out.fail(obj.kind, obj.id(), err)
+		p.fail(d.Kind, d.ID(), err)
+		if left.failed = left.failed || err != nil; !done {
+			left.rest = append(left.rest, d)
 		}
-		left.rest = append(left.rest, obj)
-		left.holdsOwner = left.holdsOwner || p.holdsOwner(obj)
 	}
 	return left
 }
 
-// turnOf orders the pruning. The children that show a takeover go after the other data,
-// so that a pass which is cut off leaves that sign. A container goes after its contents.
-func (c *claimant) turnOf(obj object) int {
-	switch {
-	case isContainer(obj.kind.GroupKind()):
-		return 2
-	case c.showsTakeover(obj):
-		return 1
-	}
-	return 0
-}
-
 // isHeldBack reports whether an unwanted child must wait for a wanted one.
-func (p *pass) isHeldBack(obj object, next action) bool {
-	if p.triedWitness && !p.judge.hasWitness() && p.judge.controlOf(obj.Object) == thisOwner {
+func (p *pass) isHeldBack(d judge.Prune) bool {
+	if p.triedWitness && !p.judge.HasWitness() && p.judge.ControlOf(d.Object.Object) == marks.ThisOwner {
 		return true // its ref is the only sign that an orphaning delete would leave
 	}
-	namespace := obj.GetNamespace()
-	return p.waiting || p.heldBack.Has(place{obj.kind, namespace}) || p.heldBack.Has(place{nil, namespace}) || next == retain && p.heldBack.Len() > 0
+	namespace := d.GetNamespace()
+	return p.blocksAll || p.blockers[place{d.Kind, namespace}] != nil || p.blockers[place{nil, namespace}] != nil || d.Fate == judge.Retain && len(p.blockers) > 0
 }
 
-// holdsOwner reports whether the owner needs the finalizer for an unwanted child that is still there.
-func (p *pass) holdsOwner(obj object) bool {
-	life := p.judge.lifeOfUnwanted(obj)
-	if life.isRetained() {
-		return p.set.deleteData != nil && obj.GetDeletionTimestamp() == nil && (p.tookOver || p.judge.wasWanted(obj))
-	}
-	return p.judge.holdOfStored(obj.Object, life) == byFinalizer
-}
-
-// pruneData keeps or deletes an unwanted child that is data. It reports whether the owner is done with the child.
-func (p *pass) pruneData(ctx context.Context, obj *object, waits bool) (settled bool, _ error) {
-	givenUp := p.isGivenUp(p.judge.owner, *obj)
-	if givenUp && !waits {
-		if deleted, err := p.deleteData(ctx, *obj); deleted || err != nil {
-			return deleted, err
+// pruneOrdinary deletes or leaves a child that is not data. It updates d, and reports whether the owner is done with the child.
+func (p *pass) pruneOrdinary(ctx context.Context, d *judge.Prune) (done bool, _ error) {
+	if d.Fate == judge.Delete {
+		if occupied, err := p.isOccupied(ctx, d.ID()); err != nil {
+			return false, err
+		} else if occupied {
+			d.Fate, p.out.of(d.ID()).state = judge.Retain, retained
+			return true, nil
 		}
 	}
-	if err := p.keepData(ctx, obj); err != nil {
+	if err := p.guard.Allow(ctx, guard.Lasting); err != nil {
 		return false, err
 	}
-	if givenUp && waits {
-		p.out.Pending = append(p.out.Pending, obj.id())
-		return false, nil
-	}
-	p.occupied.Insert(p.set.containersOf(obj.kind, obj.GetNamespace())...)
-	p.out.Retained = append(p.out.Retained, obj.id())
-	return p.judge.owner.GetDeletionTimestamp() != nil, nil
-}
-
-// confirmAndDrop drops a child if the owner is as it was given, and returns what it did.
-func (p *pass) confirmAndDrop(ctx context.Context, obj object, next action) (action, error) {
-	if err := p.guard.confirm(ctx); err != nil {
-		return next, err
-	}
-	if p.judge.shares(obj.Object) {
+	if p.judge.Shares(d.Object.Object) {
 		// Other owners may be leaving too. If more than that has changed, the server refuses the old version.
-		defer p.set.turns.take(ctx, obj.id())()
-		now, _ := get(ctx, p.set.children.live, obj.kind, obj.id())
-		if now != nil && now.GetUID() == obj.GetUID() && p.judge.shares(now) {
-			if again := p.judge.judgeUnwanted(object{now, obj.kind}); again == remove || again == leave {
-				obj.Object, next = now, again
+		defer p.scope.Take(ctx, d.ID())()
+		if now, _ := d.Kind.Get(ctx, p.scope.Live, d.ID()); now != nil && now.GetUID() == d.GetUID() && p.judge.Shares(now) {
+			if again := p.judge.Unwanted(d.Kind.With(now)); again.Fate == judge.Delete || again.Fate == judge.Leave {
+				*d = again
 			}
 		}
 	}
-	return next, p.drop(ctx, obj, next)
+	p.out.of(d.ID()).state = settled
+	err := p.drop(ctx, *d)
+	return err == nil, err
 }
 
-func (p *pass) drop(ctx context.Context, obj object, next action) error {
-	switch err := p.writer.drop(ctx, obj.Object, next); {
-	case apierrors.IsNotFound(err):
-	case err != nil:
-		return fmt.Errorf("can't prune it: %w", err)
-	case next == leave:
-		p.out.Updated = append(p.out.Updated, obj.id())
-	default:
-		p.out.Deleted = append(p.out.Deleted, obj.id())
+// pruneData retains or deletes a child that is data. It updates d, and reports whether the owner is done with the child.
+func (p *pass) pruneData(ctx context.Context, d *judge.Prune, waits bool) (done bool, _ error) {
+	switch givenUp := d.MayBeAsked && p.isGivenUp(p.judge.Object, *d); {
+	case givenUp && waits:
+		p.out.of(d.ID()).state = pending
+		return false, p.secureData(ctx, d)
+	case givenUp:
+		p.out.of(d.ID()).state = settled
+		if deleted, err := p.deleteData(ctx, *d); deleted || err != nil {
+			return deleted, err
+		}
 	}
-	return nil
+	err := p.retain(ctx, d)
+	return err == nil && !p.judge.OwnerLives(), err
 }

@@ -7,126 +7,144 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/guard"
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/hashkey"
 )
 
-// putAndShow puts one wanted child, and reports it to the caller.
-func (p *pass) putAndShow(ctx context.Context, w *wanted, unwanted []object) {
-	if w.heldBack = p.waiting; w.keep {
-		w.obj.SetUID("")
-	} else if w.body != nil { // what is known of it outlasts a pass that doesn't write it
-		p.writer.checked[w.id] = p.reader.lastChecked(p.judge.owner.GetUID(), w.id)
-	}
-	now, err := p.put(ctx, w)
-	ready, showErr := w.show(now)
-	p.waiting = p.waiting || !ready
-	if err = cmp.Or(err, showErr); err != nil {
-		p.holdBackPruning(w)
-	}
-	if errors.Is(err, errReplacing) && *w.replace == metav1.DeletePropagationOrphan {
-		p.out.warn(w.kind, w.id, "Replacing", "it is being replaced, and its pods have no owner until the new one is there")
-	}
-	if stored := cmp.Or(now, w.have); stored != nil && stored.GetDeletionTimestamp() == nil && !errors.Is(err, errReplacing) {
-		p.hasRef = p.hasRef || p.judge.controlOf(stored) == thisOwner && p.judge.isStamped(stored)
-		p.needsWitness = p.needsWitness || p.judge.mayDelete(w.hold) && p.judge.isStamped(stored)
-	}
-	if err != nil && !errors.Is(err, errPending) {
-		p.out.fail(w.kind, w.id, p.withUnpruned(err, w, unwanted))
-	} else if err != nil || p.waiting {
-		p.out.Pending = append(p.out.Pending, w.id)
-	}
-}
-
-// holdBackPruning keeps what a wanted child that is not as it should be may still use.
-func (p *pass) holdBackPruning(w *wanted) {
-	if w.have != nil && w.have.GetDeletionTimestamp() != nil && !p.judge.isBeingReplaced(w) {
-		p.heldBack.Insert(place{w.kind, w.id.Namespace}) // it may be waiting for an unwanted workload
-	} else {
-		p.heldBack.Insert(place{nil, w.id.Namespace}, place{})
-	}
-}
-
 // put makes one wanted child exist as it should. It returns the child if it then does.
 func (p *pass) put(ctx context.Context, w *wanted) (client.Object, error) {
-	next, err := p.permit(ctx, w)
-	if err != nil || next == ignore {
+	if w.heldBack = p.blocksAll; w.keep {
+		w.obj.SetUID("")
+	} else if w.body != nil { // what is known of it outlasts a pass that doesn't write it
+		p.checks[w.id] = p.reader.LastCheck(p.judge.Object.GetUID(), w.id)
+	}
+	err := p.decide(ctx, w)
+	if err != nil {
 		return nil, err
 	}
-	if next != join {
+	if w.Step != judge.Join {
 		var now client.Object
-		now, err = p.write(ctx, w, next)
-		if nameIsTaken := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err); next != create || !nameIsTaken {
+		now, err = p.write(ctx, w)
+		if nameIsTaken := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err); w.Step != judge.Create || !nameIsTaken {
 			return now, err
 		}
 	}
 	// The cache is behind or its filter hides the object, or other owners may be joining too.
-	defer p.set.turns.take(ctx, w.id)()
-	if w.have, w.unread = get(ctx, p.set.children.live, w.kind, w.id); w.have == nil && err != nil {
+	defer p.scope.Take(ctx, w.id)()
+	if w.have, w.unread = w.kind.Get(ctx, p.scope.Live, w.id); w.have == nil && err != nil {
 		return nil, cmp.Or(w.unread, err)
 	}
-	if next, err = p.permit(ctx, w); err != nil {
+	if err := p.decide(ctx, w); err != nil {
 		return nil, err
 	}
-	return p.write(ctx, w, next)
+	return p.write(ctx, w)
 }
 
-// permit decides about a wanted child, and makes sure that the owner is fit for that.
-func (p *pass) permit(ctx context.Context, w *wanted) (action, error) {
+// decide sets w.Put, and makes sure that the owner is fit for that.
+func (p *pass) decide(ctx context.Context, w *wanted) (err error) {
 	if w.unread != nil {
-		return ignore, w.unread
+		return w.unread
 	}
-	next, err := p.judge.judgeWanted(w)
-	switch {
-	case err != nil, next == ignore:
-		return next, err
-	case next == postpone:
-		return next, errPending
-	case next == create && p.guard.history.get().seen:
-		return ignore, p.guard.markStale()
-	case w.hold == byRef:
-	case !p.set.hasFinalizer():
-		return ignore, fmt.Errorf("%w: it has a record, or another owner's stamp too, so no ownerRef can hold it; set Config.Finalizer", hashkey.ErrInvalid)
-	default:
-		if err = p.guard.addFinalizer(ctx); !p.expectsRef && p.judge.mayDelete(w.hold) {
+	if w.Put, err = p.judge.Wanted(w.wish(), w.have); err != nil || w.Step == judge.Skip || w.Step == judge.Wait {
+		return err
+	}
+	if w.Hold != marks.ByRef {
+		if !p.scope.HasFinalizer() {
+			return fmt.Errorf("%w: it has a record, or another owner's stamp too, so no ownerRef can hold it; set Config.Finalizer", hashkey.ErrInvalid)
+		}
+		if err := p.guard.AddFinalizer(ctx); err != nil {
+			return err
+		}
+		if !p.expectsRef && p.judge.MayDelete(w.Hold) {
 			p.makeWitness(ctx)
 		}
 	}
-	if next == take {
-		// If the owner was orphaned during this pass, a ref to it would get the child collected.
-		p.guard.doubt()
+	switch {
+	case w.Step == judge.Take:
+		return p.guard.Allow(ctx, guard.Grave)
+	case w.CanLeak(), w.Step == judge.Create && w.awaited:
+		return p.guard.Allow(ctx, guard.Lasting)
+	case w.Step == judge.Create:
+		return p.guard.Allow(ctx, guard.Mendable)
 	}
-	if err == nil && (next == take || w.canLeak(next) || next == create && w.awaited) {
-		err = p.guard.confirm(ctx)
-	}
-	return next, err
+	return nil
 }
 
-func (p *pass) write(ctx context.Context, w *wanted, next action) (client.Object, error) {
-	now, err := p.writer.write(ctx, w, next)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("can't write it: %w", err)
-	case w.have == nil:
-		p.out.Created = append(p.out.Created, w.id)
-	case now.GetResourceVersion() != w.have.GetResourceVersion():
-		p.out.Updated = append(p.out.Updated, w.id)
+// write carries out the decision about a wanted child, and returns the child as it then is.
+func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err error) {
+	if w.Step == judge.Skip || w.Step == judge.Wait {
+		return nil, nil
 	}
-	p.noteRef(w.have, object{now, w.kind})
-	if w.canLeak(next) && w.hold == byFinalizer {
-		p.made = append(p.made, object{now, w.kind})
+	now, staysAsIs := w.have, w.wish().StaysAsIs
+	// A record must not wait for content that may fail.
+	if staysAsIs || w.Step == judge.Take && w.Life != marks.Ordinary {
+		now, err = p.remark(ctx, w.kind.With(now), w.Marking)
+	}
+	switch {
+	case err != nil, staysAsIs:
+	case w.body == nil:
+		now, err = p.update(ctx, w, now)
+	default:
+		now, err = p.apply(ctx, w, now)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("can't write it: %w", err)
+	}
+	if p.wrote(w.have, w.kind.With(now)); w.CanLeak() && w.Hold == marks.ByFinalizer {
+		p.made = append(p.made, w.kind.With(now))
 	}
 	return now, nil
 }
 
-// withUnpruned adds to a child's error the child that it keeps from being pruned, which may be its cause.
-func (p *pass) withUnpruned(err error, w *wanted, unwanted []object) error {
-	for _, obj := range unwanted {
-		if obj.kind == w.kind && obj.GetNamespace() == w.id.Namespace && !errors.Is(err, p.guard.stale) && p.judge.judgeUnwanted(obj) == remove {
-			return fmt.Errorf("%w; until it is written, %s is not pruned: if that holds a quota or a port that it needs, delete that by hand", err, obj.id())
-		}
+// settle shows the result of a put to the caller, and records the child's outcome and what now waits for the child.
+func (p *pass) settle(w *wanted, now client.Object, err error) {
+	ready, showErr := w.show(now)
+	p.blocksAll = p.blocksAll || !ready
+	err = cmp.Or(err, showErr)
+	isGoing := errors.Is(err, errReplacing) || err == nil && w.Step == judge.Wait
+	switch {
+	case isGoing, err == nil && p.blocksAll:
+		p.out.of(w.id).state = pending
+	case err != nil:
+		p.fail(w.kind, w.id, err)
 	}
-	return err
+	if err == nil && !isGoing {
+		return
+	}
+	places := []place{{w.kind, w.id.Namespace}, {nil, w.id.Namespace}, {}}
+	if w.have != nil && kinds.IsTerminating(w.have) && !p.isBeingReplaced(w) {
+		places = places[:1] // it may be waiting for an unwanted workload
+	}
+	for _, place := range places {
+		p.blockers[place] = cmp.Or(p.blockers[place], p.out.of(w.id))
+	}
+}
+
+// show passes the child to those who asked for it, and reports whether later
+// children may go ahead. now is nil if the child is not as it is wanted.
+func (w *wanted) show(now client.Object) (ready bool, _ error) {
+	if now == nil {
+		return !w.awaited, nil
+	}
+	viewers := w.viewers
+	if w.heldBack {
+		viewers = nil
+	}
+	if w.keep {
+		viewers = append([]viewer{into(w.obj)}, viewers...)
+	}
+	ready = true
+	for _, v := range viewers {
+		child, err := kinds.Convert(w.kind.WithKind(now), v.like)
+		if err != nil {
+			return !w.awaited, fmt.Errorf("can't convert it to a %T: %w", v.like, err)
+		}
+		ready = v.see(child) && ready
+	}
+	return ready, nil
 }

@@ -5,15 +5,16 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/reader"
 	"github.com/kinship/kinship/finalizers"
 	"github.com/kinship/kinship/hashkey"
-	"github.com/kinship/kinship/names"
 )
 
 // Config describes one controller's owners and children.
@@ -98,88 +99,71 @@ type Remote struct {
 // Set keeps the children of all the owners of one controller. It is safe for
 // concurrent use. Make one with [New].
 type Set struct {
-	scheme      markScheme
-	ownerKind   *kind
-	kinds       []*kind
-	finalizer   finalizers.Finalizer
+	scope       *reader.Scope
+	owners      reader.Cluster
+	ownerKind   *kinds.Kind
 	deleteData  func(owner, child client.Object) bool
-	namespaces  []string // nil for all
-	owners      cluster
-	children    cluster
 	remoteCache cache.Cache
 	events      events.EventRecorder
-	turns       turns
-	watcher     atomic.Pointer[watcher] // nil without Watch
+	watcher     atomic.Pointer[reader.Watcher] // nil without Watch
 }
 
 // New returns a Set. It sends no request. An error wraps [hashkey.ErrInvalid].
 func New(c Config) (*Set, error) {
-	switch {
-	case isNil(c.Client), isNil(c.Live):
-		return nil, invalid("Config needs both Client and Live; pass the manager's GetClient and GetAPIReader")
-	case c.Remote != nil && (isNil(c.Remote.Client) || isNil(c.Remote.Live)):
-		return nil, invalid("Config.Remote needs both Client and Live; pass its cluster's GetClient and GetAPIReader")
-	case c.Remote != nil && c.Finalizer == finalizers.Finalizer{}:
-		return nil, invalid("no ownerRef can hold a child in another cluster; set Config.Finalizer")
-	case c.Marker.Key() == "":
-		return nil, invalid("Config needs a Marker; make one with hashkey.NewMarker")
-	case len(c.Kinds) == 0:
-		return nil, invalid("Config.Kinds is empty; list every kind that is, or once was, a child")
+	err := c.check()
+	if err != nil {
+		return nil, err
 	}
-	s := &Set{finalizer: c.Finalizer, deleteData: c.DeleteData, owners: cluster{c.Client, c.Live}, children: cluster{c.Client, c.Live}}
+	s := &Set{owners: reader.Cluster{Client: c.Client, Live: c.Live}, deleteData: c.DeleteData}
+	s.scope = &reader.Scope{Cluster: s.owners, Finalizer: c.Finalizer, Namespaces: slices.Compact(slices.Sorted(slices.Values(c.Namespaces)))}
 	if c.Remote != nil {
-		s.children, s.remoteCache = cluster{c.Remote.Client, c.Remote.Live}, c.Remote.Cache
+		s.scope.Cluster, s.remoteCache = reader.Cluster{Client: c.Remote.Client, Live: c.Remote.Live}, c.Remote.Cache
 	}
-	s.turns.taken = map[names.ID]chan struct{}{}
-	for _, namespace := range c.Namespaces {
-		if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
-			return nil, invalid("Config.Namespaces has %q, which can't be a namespace: %s", namespace, problems[0])
-		}
-	}
-	s.namespaces = slices.Compact(slices.Sorted(slices.Values(c.Namespaces)))
-	if !isNil(c.Events) {
+	if !kinds.IsNil(c.Events) {
 		s.events = c.Events
 	}
-	var err error
-	if s.ownerKind, err = newKind(c.Owner, c.Client.Scheme()); err != nil {
+	if s.ownerKind, err = kinds.New(c.Owner, c.Client); err != nil {
 		return nil, invalid("Config.Owner: %w", err)
 	}
 	for i, example := range c.Kinds {
-		k, err := newKind(example, s.children.client.Scheme())
+		k, err := kinds.New(example, s.scope.Client)
 		if err != nil {
 			return nil, invalid("Config.Kinds[%d]: %w", i, err)
 		}
-		if s.kindOf(k.GroupKind()) != nil {
+		if s.scope.Kinds.Find(k.GroupKind()) != nil {
 			return nil, invalid("Config.Kinds has %s twice; list each kind once, in one version", k.GroupKind())
 		}
-		s.kinds = append(s.kinds, k)
+		s.scope.Kinds = append(s.scope.Kinds, k)
 	}
-	if s.scheme, err = newMarkScheme(c.Marker, s.ownerKind.GroupVersionKind); err != nil {
+	if s.scope.Scheme, err = marks.NewScheme(c.Marker, s.ownerKind.GroupVersionKind, c.Remote != nil); err != nil {
 		return nil, fmt.Errorf("children: %w", err)
 	}
-	s.scheme.remote, s.scheme.notes = c.Remote != nil, c.DeleteData != nil
 	return s, nil
 }
 
-// kindOf returns the entry of Config.Kinds for a kind, or nil.
-func (s *Set) kindOf(gk schema.GroupKind) *kind {
-	if i := slices.IndexFunc(s.kinds, func(k *kind) bool { return k.GroupKind() == gk }); i >= 0 {
-		return s.kinds[i]
+func (c *Config) check() error {
+	switch {
+	case kinds.IsNil(c.Client), kinds.IsNil(c.Live):
+		return invalid("Config needs both Client and Live; pass the manager's GetClient and GetAPIReader")
+	case c.Remote != nil && (kinds.IsNil(c.Remote.Client) || kinds.IsNil(c.Remote.Live)):
+		return invalid("Config.Remote needs both Client and Live; pass its cluster's GetClient and GetAPIReader")
+	case c.Remote != nil && c.Finalizer == finalizers.Finalizer{}:
+		return invalid("no ownerRef can hold a child in another cluster; set Config.Finalizer")
+	case c.Marker.Key() == "":
+		return invalid("Config needs a Marker; make one with hashkey.NewMarker")
+	case len(c.Kinds) == 0:
+		return invalid("Config.Kinds is empty; list every kind that is, or once was, a child")
+	}
+	for _, namespace := range c.Namespaces {
+		if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+			return invalid("Config.Namespaces has %q, which can't be a namespace: %s", namespace, problems[0])
+		}
 	}
 	return nil
 }
 
-func (s *Set) hasFinalizer() bool { return s.finalizer != finalizers.Finalizer{} }
-
-func (s *Set) reader() reader {
-	if w := s.watcher.Load(); w != nil {
-		return w
-	}
-	return labelReader{s}
-}
-
 func (s *Set) check() error {
-	if s == nil || s.ownerKind == nil {
+	if s == nil || s.scope == nil {
 		return invalid("the Set is nil or zero; make one with New")
 	}
 	return nil

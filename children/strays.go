@@ -10,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/reader"
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
@@ -31,38 +34,38 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	var marked []object
-	for _, k := range s.kinds {
-		objs, err := s.listIn(ctx, s.children.live, k, s.searched(k, ""), client.HasLabels{s.scheme.marker.Key()})
-		if err != nil && !isUnserved(err) {
+	var marked []kinds.Object
+	for _, k := range s.scope.Kinds {
+		objs, err := s.scope.ListIn(ctx, s.scope.Live, k, s.scope.Searched(k, ""), client.MatchingLabelsSelector{Selector: s.scope.SelectorOfAll()})
+		if err != nil && !reader.IsUnserved(err) {
 			return nil, fmt.Errorf("children: can't list %s: %w", k.GroupKind(), err)
 		}
 		for _, obj := range objs {
-			marked = append(marked, object{obj, k})
+			marked = append(marked, k.With(obj))
 		}
 	}
 	// The owners are read last, so that the child of a new owner is not taken for a stray.
 	exists := sets.New[names.ID]()
-	namespaces := s.namespaces
-	if namespaces == nil || s.ownerKind.scopeIn(s.owners.client.RESTMapper()) == meta.RESTScopeNameRoot {
+	namespaces := s.scope.Namespaces
+	if namespaces == nil || s.ownerKind.Scope() == meta.RESTScopeNameRoot {
 		namespaces = []string{""}
 	}
 	for _, namespace := range namespaces {
-		owners, err := list(ctx, s.owners.live, s.ownerKind, client.InNamespace(namespace))
+		owners, err := s.ownerKind.List(ctx, s.owners.Live, client.InNamespace(namespace))
 		if err != nil {
 			return nil, fmt.Errorf("children: can't list %s: %w", s.ownerKind.GroupKind(), err)
 		}
 		for _, owner := range owners {
-			exists.Insert(s.ownerKind.idOf(owner))
+			exists.Insert(s.ownerKind.IDOf(owner))
 		}
 	}
 	mayExist := func(owner names.ID) bool {
-		return exists.Has(owner) || owner.Namespace != "" && !s.covers(owner.Namespace)
+		return exists.Has(owner) || owner.Namespace != "" && !s.scope.Covers(owner.Namespace)
 	}
-	slices.SortFunc(marked, func(a, b object) int { return a.id().Compare(b.id()) })
+	slices.SortFunc(marked, func(a, b kinds.Object) int { return a.ID().Compare(b.ID()) })
 	var strays []client.Object
 	for _, obj := range marked {
-		if stamped := s.scheme.ownersOf(obj.Object); len(stamped) > 0 && !slices.ContainsFunc(stamped, mayExist) && !s.mayBeNeeded(obj, stamped[0], mayExist) {
+		if stamped := s.scope.OwnersOf(obj.Object); len(stamped) > 0 && !slices.ContainsFunc(stamped, mayExist) && !s.mayBeNeeded(obj, stamped[0], mayExist) {
 			strays = append(strays, obj.Object)
 		}
 	}
@@ -70,12 +73,15 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 }
 
 // mayBeNeeded reports whether a child whose owner has gone is retained, or is somebody else's too.
-func (s *Set) mayBeNeeded(obj object, owner names.ID, mayExist func(names.ID) bool) bool {
-	c := &claimant{markScheme: &s.scheme, id: owner}
-	if life := c.lifeOf(obj.Object); life.isRetained() || life == unreadable {
+func (s *Set) mayBeNeeded(obj kinds.Object, owner names.ID, mayExist func(names.ID) bool) bool {
+	c, err := s.scope.For(owner, nil)
+	if err != nil {
 		return true
 	}
-	if ref := metav1.GetControllerOfNoCopy(obj.Object); ref != nil && !c.isNamedBy(obj.Object, *ref) {
+	if life := c.LifeOf(obj.Object); life.IsRetained() || life == marks.Unreadable {
+		return true
+	}
+	if ref := metav1.GetControllerOfNoCopy(obj.Object); ref != nil && !c.IsNamedBy(obj.Object, *ref) {
 		return true
 	}
 	return slices.ContainsFunc(hashkey.Stamps(obj.Object), func(stamp hashkey.StampInfo) bool {

@@ -3,12 +3,15 @@ package children
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/names"
 )
 
@@ -48,82 +51,40 @@ func (s *Set) Sync(ctx context.Context, owner client.Object, want ...Child) (Rep
 	if err != nil {
 		return Report{}, err
 	}
-	defer func() { p.reader.remember(ctx, owner, p.out.awaited(), p.writer.checked) }() // also if a mutate function panics
-	if owner.GetDeletionTimestamp() != nil {
+	defer func() { p.reader.Remember(ctx, owner, p.out.awaited(), p.checks) }() // also if a mutate function panics
+	if kinds.IsTerminating(owner) {
 		p.cleanUp(ctx, want)
 	} else if err := p.reconcile(ctx, want); err != nil {
 		return Report{}, err
 	}
-	return p.out.result()
-}
-
-// pass is one call of Sync. This file has its steps in order: check what is wanted,
-// read, decide and write, prune, release. The types of its fields do the work.
-type pass struct {
-	set    *Set
-	judge  *claimant
-	guard  *guard
-	reader reader
-	writer writer
-	out    outcome
-
-	wanted   sets.Set[names.ID]
-	heldBack sets.Set[place] // where nothing is pruned, since a wanted child is not as it should be
-	waiting  bool            // an awaited child is not ready, or a child with DeleteFirst may be out of sight
-
-	occupied  sets.Set[names.ID] // the containers that hold a child that stays
-	tookOver  bool               // the owner is terminating, and has wanted one of its retained children
-	onlyKeeps bool               // the owner is terminating, and its data is not Sync's to delete
-
-	expectsRef, hasRef         bool // a wanted child is to have an ownerRef, and one has
-	needsWitness, triedWitness bool
-
-	made          []object // the children that this pass created or joined, and that only the finalizer holds
-	born, adopted []object // the new and the older children to which this pass gave a ref
-}
-
-// place is a kind in a namespace, or with a nil kind the whole namespace.
-type place struct {
-	kind      *kind
-	namespace string
-}
-
-func (s *Set) newPass(owner client.Object) (*pass, error) {
-	if err := s.checkOwner(owner); err != nil {
-		return nil, err
-	}
-	c, err := newClaimant(&s.scheme, owner)
-	r := s.reader()
-	g := &guard{cluster: s.owners, owner: object{owner, s.ownerKind}, finalizer: s.finalizer, history: r.historyOf(owner.GetUID())}
-	g.deletion = g.history.with(owner)
-	return &pass{
-		set: s, judge: &c, guard: g, reader: r, heldBack: sets.New[place](), occupied: sets.New[names.ID](),
-		writer: writer{claimant: &c, cluster: s.children, guard: g, reader: r, checked: checked{}},
-		out:    outcome{guard: g, events: s.events, warned: sets.New[names.ID]()},
-	}, err
+	return p.out.report(), p.out.err(p.judge.ID)
 }
 
 // reconcile is the pass for an owner that is not being deleted. It returns only misuse.
-func (p *pass) reconcile(ctx context.Context, children []Child) error {
-	want, ids, err := p.set.resolve(p.judge, children)
-	if err != nil {
+func (p *pass) reconcile(ctx context.Context, children []Child) (err error) {
+	var want []wanted
+	if want, p.wanted, err = p.set.resolve(p.judge, children); err != nil {
 		return err
 	}
-	p.wanted = ids
 	// All reads come first, so that one check of the owner covers them.
 	found, complete := p.read(ctx, want)
-	p.findContainers(found)
-	unwanted := slices.DeleteFunc(found, func(obj object) bool { return p.wanted.Has(obj.id()) })
-	p.prepare(ctx, want, unwanted)
+	unwanted := p.prepare(ctx, want, found)
 
-	needsFinalizer := false
+	var hasRef, lacksRef, needsFinalizer bool
 	for i := range want {
 		w := &want[i]
-		p.putAndShow(ctx, w, unwanted)
-		needsFinalizer = needsFinalizer || w.hold != byRef
+		now, err := p.put(ctx, w)
+		p.settle(w, now, err)
+		needsFinalizer = needsFinalizer || w.Hold != marks.ByRef
+		if stored := cmp.Or(now, w.have); !hasRef && stored != nil && !kinds.IsTerminating(stored) && !errors.Is(err, errReplacing) && p.judge.IsStamped(stored) {
+			hasRef, lacksRef = p.judge.ControlOf(stored) == marks.ThisOwner, lacksRef || p.judge.MayDelete(w.Hold)
+		}
 	}
-	p.waiting = p.waiting || !complete && p.judge.hasWitness()
-	if !p.hasRef && (p.needsWitness || slices.ContainsFunc(unwanted, p.staysWithoutRef)) {
+	p.blocksAll = p.blocksAll || !complete && p.judge.HasWitness()
+	stays := func(d judge.Prune) bool {
+		return d.Holds && (d.Fate == judge.Retain || d.Fate == judge.Delete && p.isHeldBack(d))
+	}
+	if !hasRef && (lacksRef || slices.ContainsFunc(unwanted, stays)) {
 		p.makeWitness(ctx)
 	}
 	p.undoIfOwnerLeft(ctx)
@@ -131,76 +92,71 @@ func (p *pass) reconcile(ctx context.Context, children []Child) error {
 	p.undoIfOwnerLeft(ctx) // data that stays may have got its ref back
 
 	switch {
-	case !p.set.hasFinalizer(), p.guard.stale != nil:
-	case left.holdsOwner:
-		p.out.failOwner(p.guard.addFinalizer(ctx))
-	case needsFinalizer, p.waiting, p.heldBack.Len() > 0:
+	case !p.scope.HasFinalizer(), p.guard.Stale() != nil:
+	case left.holdOwner():
+		p.failOwner(p.guard.AddFinalizer(ctx))
+	case needsFinalizer, p.blocksAll, len(p.blockers) > 0:
 		// A child that could not be written may still be shared, though it is not wanted so.
-	case p.guard.hasFinalizer(), p.judge.hasWitness():
+	case p.guard.HasFinalizer(), p.judge.HasWitness():
 		p.release(ctx)
 	}
 	return nil
 }
 
-// prepare settles what the wanted children mean for each other.
-func (p *pass) prepare(ctx context.Context, want []wanted, unwanted []object) {
-	goesFirst := slices.ContainsFunc(unwanted, p.judge.goesFirst)
+// prepare settles what the children mean for each other, and returns the decisions about the unwanted ones.
+func (p *pass) prepare(ctx context.Context, want []wanted, found []kinds.Object) []judge.Prune {
+	goesFirst := false
 	for i := range want {
 		w := &want[i]
-		if w.keep && (w.have == nil || !p.judge.isStamped(w.have) && p.judge.controlOf(w.have) != thisOwner) {
+		life, isChild := p.judge.Foresee(w.wish(), w.have)
+		if !isChild {
 			continue
 		}
-		life := w.life
-		if w.have != nil {
-			if recorded := p.judge.lifeOf(w.have); w.keep || recorded == retained {
-				life = cmp.Or(life, recorded)
-			}
+		containers := p.scope.Kinds.ContainersOf(w.kind, w.id.Namespace)
+		if p.occupied.Insert(containers...); life.IsRetained() {
+			p.judge.Containers.Insert(containers...)
 		}
-		containers := p.set.containersOf(w.kind, w.id.Namespace)
-		if p.occupied.Insert(containers...); life.isRetained() {
-			p.judge.containers.Insert(containers...)
-		}
-		goesFirst = goesFirst || life == deletedFirst
-		p.expectsRef = p.expectsRef || w.hold == byRef && life == ordinary
+		goesFirst = goesFirst || life == marks.DeletedFirst
+		p.expectsRef = p.expectsRef || w.Hold == marks.ByRef && life == marks.Ordinary
 	}
-	if goesFirst {
-		p.makeWitness(ctx)
-		p.judge.inOrder = p.judge.hasWitness()
+	if unwanted := p.judgeUnwanted(found); !goesFirst && !slices.ContainsFunc(unwanted, func(d judge.Prune) bool { return d.GoesFirst }) {
+		return unwanted
 	}
+	p.makeWitness(ctx)
+	p.judge.InOrder = p.judge.HasWitness()
+	return p.judgeUnwanted(found)
 }
 
-// read finds the object at each wanted name, and returns all that may be the owner's children.
-func (p *pass) read(ctx context.Context, want []wanted) (found []object, complete bool) {
-	complete = true
-	unlisted := map[*kind]error{}
-	for _, k := range p.set.kinds {
-		isWanted := slices.ContainsFunc(want, func(w wanted) bool { return w.kind == k })
-		if !isWanted && k.wasUnserved() {
-			continue
+// cleanUp is the pass for an owner that is being deleted. It ignores misuse, which must not hold up a deletion.
+func (p *pass) cleanUp(ctx context.Context, children []Child) {
+	want := make([]wanted, len(children))
+	p.judge.LastWanted = sets.New[names.ID]()
+	for i, child := range children {
+		if want[i].Child = child; child.life == marks.Retained || child.replaceable != nil {
+			_ = p.set.identify(&want[i])
 		}
-		objs, err := p.reader.listCached(ctx, p.judge, k)
-		k.setUnserved(isUnserved(err))
-		complete = complete && (err == nil || isUnserved(err))
-		switch {
-		case err == nil:
-			found = append(found, objs...)
-		case isUnserved(err):
-			unlisted[k] = fmt.Errorf("the server doesn't serve its kind; install the kind, or don't want this child: %w", err)
-		case isWanted:
-			unlisted[k] = err
-		default:
-			p.out.failOwner(err)
+		if child.life == marks.Retained {
+			p.judge.LastWanted.Insert(want[i].id)
 		}
 	}
-	byID := make(map[names.ID]client.Object, len(found))
-	for _, obj := range found {
-		byID[obj.id()] = obj.Object
-	}
-	for i := range want {
-		w := &want[i]
-		if w.have, w.unread = byID[w.id], unlisted[w.kind]; w.have == nil && w.unread == nil {
-			w.have, w.unread = get(ctx, p.reader.cache(), w.kind, w.id)
+	if known := p.guard.Deletion; !p.guard.HasFinalizer() || known.Released {
+		if known.Orphan || len(p.judge.LastWanted) > 0 {
+			found, _ := p.read(ctx, nil)
+			p.rescue(ctx, found, known.Orphan)
 		}
+		return
+	} else if !known.Orphan && !known.Seen {
+		return // the event handler asks for another reconcile
 	}
-	return found, complete
+	switch err := p.guard.AskWitness(ctx); {
+	case err != nil:
+		p.holdOwner(err)
+	case p.guard.Deletion.Orphan && p.scope.Remote && len(p.judge.LastWanted) == 0:
+		p.failOwner(p.guard.Release(ctx)) // nothing has to be written there, so the cluster need not be reachable
+	default:
+		for i := range want {
+			p.warnOfStrandedPods(ctx, &want[i])
+		}
+		p.release(ctx)
+	}
 }

@@ -2,38 +2,27 @@ package children
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
 )
 
-// This file takes back what a pass wrote for an owner that was deleted meanwhile.
-
-// noteRef remembers a child to which a write has given a ref. before is nil for a new child.
-func (p *pass) noteRef(before client.Object, now object) {
-	switch {
-	case p.judge.controlOf(now.Object) != thisOwner:
-	case before == nil:
-		p.born = append(p.born, now)
-	case p.judge.controlOf(before) != thisOwner:
-		p.adopted = append(p.adopted, now)
-	}
-}
-
+// undoIfOwnerLeft takes back what the pass has written for an owner that was deleted meanwhile.
 func (p *pass) undoIfOwnerLeft(ctx context.Context) {
 	made, born, adopted := p.made, p.born, p.adopted
 	p.made, p.born, p.adopted = nil, nil, nil
-	now := p.judge.owner
+	now := p.judge.Object
 	if len(made)+len(adopted) > 0 {
 		var err error
-		if now, err = p.guard.recheck(ctx); err != nil {
-			p.out.failOwner(err)
+		if now, err = p.guard.Recheck(ctx); err != nil {
+			p.failOwner(err)
 			return
 		}
 	}
 	switch {
-	case p.guard.isOrphaned():
+	case p.guard.IsOrphaned():
 		// The collector has finished with the refs that it knew of, and would delete these children.
 		p.undoEach(ctx, slices.Concat(born, adopted), p.disown)
 		return
@@ -41,45 +30,31 @@ func (p *pass) undoIfOwnerLeft(ctx context.Context) {
 		// Nothing shows how the owner went, so an older child becomes what it was before.
 		p.undoEach(ctx, adopted, p.disown)
 	}
-	holds := now != nil && p.set.finalizer.In(now)
-	if len(made) == 0 || holds && now.GetDeletionTimestamp() == nil {
+	holds := now != nil && p.scope.Finalizer.In(now)
+	if len(made) == 0 || holds && !kinds.IsTerminating(now) {
 		return
 	}
 	// Another replica may have found no child, and removed the finalizer.
-	p.out.failOwner(p.guard.markStale())
-	// The owner's last pass knows the order in which to delete, and can ask the witness.
-	if holds && (p.judge.hasWitness() || slices.ContainsFunc(made, p.judge.goesFirst)) {
-		return
+	p.failOwner(p.guard.MarkStale())
+	goesFirst := func(obj kinds.Object) bool { return p.judge.Unwanted(obj).GoesFirst }
+	if holds && (p.judge.HasWitness() || slices.ContainsFunc(made, goesFirst)) {
+		return // the owner's last pass can ask the witness, and knows the order in which to delete
 	}
-	p.undoEach(ctx, made, func(ctx context.Context, obj object) error {
-		if next := p.judge.judgeUnwanted(obj); next == remove || next == leave || next == retain && p.judge.lifeOf(obj.Object) == ordinary {
-			return p.drop(ctx, obj, next)
+	p.undoEach(ctx, made, func(ctx context.Context, obj kinds.Object) error {
+		if d := p.judge.Unwanted(obj); d.Fate == judge.Delete || d.Fate == judge.Leave || d.Fate == judge.Retain && d.Life == marks.Ordinary {
+			return p.drop(ctx, d)
 		}
 		return nil
 	})
 }
 
 // undoEach calls undo for each child that still exists, as it is right now.
-func (p *pass) undoEach(ctx context.Context, children []object, undo func(context.Context, object) error) {
+func (p *pass) undoEach(ctx context.Context, children []kinds.Object, undo func(context.Context, kinds.Object) error) {
 	for _, child := range children {
-		now, err := get(ctx, p.set.children.live, child.kind, child.id())
+		now, err := child.Kind.Get(ctx, p.scope.Live, child.ID())
 		if now != nil && now.GetUID() == child.GetUID() {
-			err = undo(ctx, object{now, child.kind})
+			err = undo(ctx, child.Kind.With(now))
 		}
-		if err != nil {
-			p.out.fail(child.kind, child.id(), err)
-		}
+		p.fail(child.Kind, child.ID(), err)
 	}
-}
-
-// disown takes the owner's ref off a child that the garbage collector must not delete.
-func (p *pass) disown(ctx context.Context, obj object) error {
-	if p.judge.controlOf(obj.Object) != thisOwner {
-		return nil
-	}
-	if _, err := p.writer.patch(ctx, obj.Object, func(obj client.Object) error { p.judge.dropRefs(obj); return nil }); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("can't remove its ownerRef after an orphaning delete: %w", err)
-	}
-	p.out.Updated = append(p.out.Updated, obj.id())
-	return nil
 }

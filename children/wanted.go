@@ -2,9 +2,9 @@ package children
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,36 +12,38 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/fields"
+	"github.com/kinship/kinship/children/internal/immutable"
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/names"
 )
 
-// wanted is a Child that has been checked for misuse.
+// This file checks what the caller has given to Sync, so that misuse is reported before any write.
+
+// wanted is a Child that has been identified.
 type wanted struct {
 	Child
 	id   names.ID
-	kind *kind
+	kind *kinds.Kind
+	body *fields.Config // nil unless it is an Apply child
 
-	heldBack bool          // an earlier child is awaited, and not ready
-	have     client.Object // the object at its name, or nil
-	unread   error         // why it is not known whether there is one
-
-	// An Apply child's config, and the hash of its JSON.
-	body *unstructured.Unstructured
-	sum  [sha256.Size]byte
+	have      client.Object // the object at its name, or nil
+	unread    error         // why it is not known whether there is one
+	heldBack  bool          // an earlier child is awaited, and not ready
+	judge.Put               // the last decision about it
 }
 
-func (w *wanted) staysAsIs() bool { return w.keep || w.heldBack }
-
-// canLeak reports whether an action makes the owner a child that the garbage collector won't clean up.
-func (w *wanted) canLeak(next action) bool {
-	return w.hold != byRef && (next == create || next == join)
+func (w *wanted) wish() judge.Wish {
+	return judge.Wish{ID: w.id, Life: w.life, Shared: w.shared, Adopt: w.adopt, StaysAsIs: w.keep || w.heldBack}
 }
 
 func (s *Set) checkOwner(owner client.Object) error {
 	if err := s.check(); err != nil {
 		return err
 	}
-	kind, err := kindOfObject(owner, s.owners.client.Scheme())
+	kind, err := kinds.Of(owner, s.owners.Client.Scheme())
 	switch {
 	case err != nil:
 		return invalid("the owner: %w", err)
@@ -49,55 +51,43 @@ func (s *Set) checkOwner(owner client.Object) error {
 		return invalid("the owner is a %s, and Config.Owner is a %s", kind.GroupKind(), s.ownerKind.GroupKind())
 	case owner.GetName() == "", owner.GetUID() == "", owner.GetResourceVersion() == "":
 		return invalid("owner %s needs a name, a UID and a resourceVersion; read it from the server, or in a test from a childrentest.Cluster",
-			s.ownerKind.idOf(owner))
-	case owner.GetNamespace() != "" && !s.covers(owner.GetNamespace()):
-		return invalid("owner %s is outside Config.Namespaces", s.ownerKind.idOf(owner))
+			s.ownerKind.IDOf(owner))
+	case owner.GetNamespace() != "" && !s.scope.Covers(owner.GetNamespace()):
+		return invalid("owner %s is outside Config.Namespaces", s.ownerKind.IDOf(owner))
 	}
 	return nil
 }
 
-// resolve checks every child, so that misuse is reported before any write.
-func (s *Set) resolve(c *claimant, children []Child) ([]wanted, sets.Set[names.ID], error) {
+// resolve identifies and checks every child.
+func (s *Set) resolve(j *judge.Judge, children []Child) ([]wanted, sets.Set[names.ID], error) {
 	want, ids := make([]wanted, len(children)), make(sets.Set[names.ID], len(children))
 	for i, child := range children {
 		w := &want[i]
 		w.Child = child
 		if err := s.identify(w); err != nil {
-			return nil, nil, invalid("child %d of %s: %w", i+1, c.id, err)
+			return nil, nil, invalid("child %d of %s: %w", i+1, j.ID, err)
 		}
-		w.hold = c.holdOfWanted(w, nil)
-		if err := cmp.Or(s.checkWanted(w, ids), c.resolveCreateOnly(w), c.resolveReplace(w)); err != nil {
-			return nil, nil, invalid("child %s of %s: %w", w.id, c.id, err)
+		w.Marking = j.Marking(w.id, nil, w.life, w.shared)
+		if err := cmp.Or(s.checkName(w, ids), s.checkOptions(w), s.checkViewers(w), w.checkPaths(j.Owner)); err != nil {
+			return nil, nil, invalid("child %s of %s: %w", w.id, j.ID, err)
 		}
 		ids.Insert(w.id)
 	}
 	return want, ids, nil
 }
 
-// retainedIn returns the children that have Retain. It ignores misuse, which must not hold up a deletion.
-func (s *Set) retainedIn(children []Child) sets.Set[names.ID] {
-	ids := sets.New[names.ID]()
-	for _, child := range children {
-		if w := (wanted{Child: child}); w.life == retained {
-			_ = s.identify(&w)
-			ids.Insert(w.id)
-		}
-	}
-	return ids
-}
-
 // identify finds w's ID and kind. It sets the ID whenever it can, even with an error.
 func (s *Set) identify(w *wanted) (err error) {
 	obj := w.obj
-	if !isNil(w.config) {
-		w.body, w.sum, err = bodyOf(w.config)
-		obj = w.body
+	if !kinds.IsNil(w.config) {
+		w.body, err = fields.NewConfig(w.config, w.createOnly)
+		obj = w.body.Body
 	}
-	gvk, kindErr := kindOfObject(obj, s.children.client.Scheme())
+	gvk, kindErr := kinds.Of(obj, s.scope.Client.Scheme())
 	if kindErr != nil {
 		return cmp.Or(err, kindErr)
 	}
-	w.id, w.kind = names.IDOf(gvk.GroupKind(), obj), s.kindOf(gvk.GroupKind())
+	w.id, w.kind = names.IDOf(gvk.GroupKind(), obj), s.scope.Kinds.Find(gvk.GroupKind())
 	switch {
 	case err != nil:
 		return err
@@ -105,36 +95,98 @@ func (s *Set) identify(w *wanted) (err error) {
 		return fmt.Errorf("the kind of %s is not in Config.Kinds; add it there, so that it is pruned too", w.id)
 	case w.kind.Version != gvk.Version:
 		return fmt.Errorf("%s has version %s, and Config.Kinds has %s; use one version", w.id, gvk.Version, w.kind.Version)
-	case isMetadata(obj), isMetadata(w.kind.object):
+	case kinds.IsMetadata(obj), kinds.IsMetadata(w.kind.Example):
 		return fmt.Errorf("%s can't be written as PartialObjectMetadata; use a typed or Unstructured object, in Config.Kinds too", w.id)
 	}
 	return nil
 }
 
-func (s *Set) checkWanted(w *wanted, earlier sets.Set[names.ID]) error {
-	switch {
+func (s *Set) checkName(w *wanted, earlier sets.Set[names.ID]) error {
+	// An unserved kind has no scope. Its list reports that, for this child alone.
+	switch scope := w.kind.Scope(); {
 	case w.id.Name == "":
 		return errors.New("it has no name; a later pass could not find a generated one, so name it with package names")
 	case earlier.Has(w.id):
 		return errors.New("it is wanted twice; give each child a name of its own")
-	case w.keep && (w.shared || w.adopt):
-		return errors.New("with Keep it stays as it is stored, so it can't have Shared or Adopt")
-	}
-	// An unserved kind has no scope. Its list reports that, for this child alone.
-	switch scope := w.kind.scopeIn(s.children.client.RESTMapper()); {
 	case scope == meta.RESTScopeNameNamespace && w.id.Namespace == "":
 		return errors.New("its kind is namespaced; set its namespace")
 	case scope == meta.RESTScopeNameRoot && w.id.Namespace != "":
 		return errors.New("its kind is cluster-scoped; leave its namespace empty")
-	case !s.covers(w.id.Namespace):
+	case !s.scope.Covers(w.id.Namespace):
 		return errors.New("it is outside Config.Namespaces, where a later pass could not find it")
-	case w.hold != byRef && !s.hasFinalizer():
-		return errors.New("no ownerRef can hold a child that is shared, is outside its owner's namespace, or has Retain or DeleteFirst; set Config.Finalizer")
 	}
-	return cmp.Or(w.misuse, w.checkLife(), w.checkViewers(s.children.client.Scheme()))
+	return nil
 }
 
-func isMetadata(obj client.Object) bool {
-	_, ok := obj.(*metav1.PartialObjectMetadata)
-	return ok
+func (s *Set) checkOptions(w *wanted) error {
+	policies := []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan}
+	switch {
+	case w.keep && (w.shared || w.adopt):
+		return errors.New("with Keep it stays as it is stored, so it can't have Shared or Adopt")
+	case w.Hold != marks.ByRef && !s.scope.HasFinalizer():
+		return errors.New("no ownerRef can hold a child that is shared, is outside its owner's namespace, or has Retain or DeleteFirst; set Config.Finalizer")
+	case w.misuse != nil:
+		return w.misuse
+	case w.life != marks.Ordinary && w.shared:
+		return errors.New("a shared child goes with its last owner, so it can't have Retain or DeleteFirst")
+	case w.life == marks.DeletedFirst && w.id.GroupKind() == kinds.Claim:
+		return errors.New("with DeleteFirst, a claim would wait for its pods for ever")
+	case w.createOnly != nil && w.body == nil:
+		return errors.New("the option CreateOnly is for Apply; a mutate function sees the stored value, and Keep changes nothing")
+	case w.replaceable == nil:
+		return nil
+	case !slices.Contains(policies, w.replace):
+		return fmt.Errorf("the policy %q of Replace is not one of %q", w.replace, policies)
+	}
+	return w.checkReplaceable()
+}
+
+func (w *wanted) checkReplaceable() error {
+	switch {
+	case w.body == nil:
+		return errors.New("the option Replace is for Apply")
+	case w.shared:
+		return errors.New("the option Replace would delete a Shared child under its other owners")
+	case w.life == marks.Retained:
+		return errors.New("the option Replace would delete a child that has Retain")
+	case kinds.IsData(w.id.GroupKind()):
+		return fmt.Errorf("the option Replace would delete the data that a %s holds; change it by hand, or give it a new name", w.id.Kind)
+	}
+	return nil
+}
+
+func (s *Set) checkViewers(w *wanted) error {
+	for _, v := range w.viewers {
+		switch _, isUnstructured := v.like.(*unstructured.Unstructured); {
+		case !v.awaits && w.body == nil:
+			return errors.New("only Apply takes Into; the object that is given to Update or Keep receives the child")
+		case kinds.IsNil(v.like):
+			return errors.New("give Await a function that takes a pointer to the child's Go type, and Into such a pointer")
+		case !isUnstructured:
+			if gvk, err := kinds.Of(v.like, s.scope.Client.Scheme()); err != nil || gvk != w.kind.GroupVersionKind || kinds.IsMetadata(v.like) {
+				return fmt.Errorf("its Await or Into is for a %T; use the child's Go type, or Unstructured", v.like)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *wanted) checkPaths(owner *marks.Owner) error {
+	if w.body == nil {
+		return nil
+	}
+	for _, path := range w.createOnly {
+		if err := w.body.CheckPath(path, w.kind, owner); err != nil {
+			return fmt.Errorf("CreateOnly%q: %w", path, err)
+		}
+	}
+	for _, path := range w.replaceable {
+		if len(path) == 0 && !immutable.Has(w.id.GroupKind()) {
+			return fmt.Errorf("the option Replace doesn't know which fields of a %s are immutable; give it the path of each", w.id.Kind)
+		}
+		if err := w.body.CheckPath(path, w.kind, owner); len(path) > 0 && err != nil {
+			return fmt.Errorf("the path %q of Replace: %w", path, err)
+		}
+	}
+	return nil
 }

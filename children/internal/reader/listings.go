@@ -1,10 +1,11 @@
-package children
+package reader
 
 import (
 	"sync"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/names"
 )
 
@@ -19,7 +20,7 @@ type listings struct {
 }
 
 // listing is what live lists have shown of one owner's children.
-type listing map[*kind]listed
+type listing map[*kinds.Kind]listed
 
 type listed struct {
 	objs []client.Object
@@ -49,7 +50,7 @@ func (l *listings) close(owner names.ID) {
 
 // lookUp returns what owner's listing has for a kind. If it has nothing, lookUp
 // returns the listings that a list which begins now can fill in, and one for owner.
-func (l *listings) lookUp(owner names.ID, k *kind) (_ listed, unfilled map[names.ID]listing) {
+func (l *listings) lookUp(owner names.ID, k *kinds.Kind) (_ listed, unfilled map[names.ID]listing) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if got, ok := l.byOwner[owner][k]; ok {
@@ -64,7 +65,7 @@ func (l *listings) lookUp(owner names.ID, k *kind) (_ listed, unfilled map[names
 	return listed{}, unfilled
 }
 
-func (l *listings) fill(into listing, k *kind, with listed) {
+func (l *listings) fill(into listing, k *kinds.Kind, with listed) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	into[k] = with

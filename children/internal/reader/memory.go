@@ -1,4 +1,4 @@
-package children
+package reader
 
 import (
 	"crypto/sha256"
@@ -8,46 +8,48 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kinship/kinship/children/internal/fields"
+	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/names"
 )
 
 // memory is all that a Set remembers about owners. An owner's entries go with the owner.
 type memory struct {
 	mu        sync.Mutex
-	deletions map[types.UID]*history
-	checked   map[types.UID]checked
+	deletions map[types.UID]*History
+	checked   map[types.UID]Checks
 	awaited   map[names.ID]sets.Set[names.ID] // by owner: the objects that it waits for
 	waiters   map[names.ID]sets.Set[names.ID] // by object: the owners that wait for it
 }
 
 func newMemory() *memory {
 	return &memory{
-		deletions: map[types.UID]*history{}, checked: map[types.UID]checked{},
+		deletions: map[types.UID]*History{}, checked: map[types.UID]Checks{},
 		awaited: map[names.ID]sets.Set[names.ID]{}, waiters: map[names.ID]sets.Set[names.ID]{},
 	}
 }
 
-// checked spares an owner's next pass the comparison of its Apply children with
+// Checks spares an owner's next pass the comparison of its Apply children with
 // their configs, and applies that would change nothing. Once stored, it is never written to.
-type checked map[names.ID]check
+type Checks map[names.ID]Check
 
-// check is what is known about one Apply child.
-type check struct {
-	revision // the last one that needed no apply
+// Check is what is known about one Apply child.
+type Check struct {
+	Revision // the last one that needed no apply
 	// How the server's reply to the last apply differed from the config, with and
 	// without its managedFields. Another apply would not mend that.
-	rewritten, rewrittenIfStripped drift
+	Rewritten, RewrittenIfStripped fields.Drift
 }
 
-// revision is one version of a child, and the config that it was compared with.
-type revision struct {
-	resourceVersion string
-	config          [sha256.Size]byte
-	marking         marking
+// Revision is one version of a child, and the config that it was compared with.
+type Revision struct {
+	ResourceVersion string
+	Config          [sha256.Size]byte
+	Marking         marks.Marking
 }
 
 // setChecked reports whether the owner had no entry before, and has one now.
-func (m *memory) setChecked(owner types.UID, children checked) (added bool) {
+func (m *memory) setChecked(owner types.UID, children Checks) (added bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_, had := m.checked[owner]
@@ -59,7 +61,8 @@ func (m *memory) setChecked(owner types.UID, children checked) (added bool) {
 	return !had
 }
 
-func (m *memory) lastChecked(owner types.UID, child names.ID) check {
+// LastCheck returns what the last pass knew about an Apply child.
+func (m *memory) LastCheck(owner types.UID, child names.ID) Check {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.checked[owner][child]
@@ -104,17 +107,17 @@ func (m *memory) forget(owner names.ID, uid types.UID) {
 	delete(m.checked, uid)
 }
 
-// historyOf returns the owner's history, which the event handler adds to. Whoever
+// History returns the owner's history, which the event handler adds to. Whoever
 // has it can still read it after the owner has gone.
-func (m *memory) historyOf(owner types.UID) *history {
+func (m *memory) History(owner types.UID) *History {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.lockedHistoryOf(owner)
 }
 
-func (m *memory) lockedHistoryOf(owner types.UID) *history {
+func (m *memory) lockedHistoryOf(owner types.UID) *History {
 	if m.deletions[owner] == nil {
-		m.deletions[owner] = &history{watched: true}
+		m.deletions[owner] = &History{watched: true}
 	}
 	return m.deletions[owner]
 }
@@ -123,14 +126,21 @@ func (m *memory) lockedHistoryOf(owner types.UID) *history {
 func (m *memory) see(owner metav1.Object) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.lockedHistoryOf(owner.GetUID()).update(func(d *deletion) { *d = d.with(owner) })
+	return m.lockedHistoryOf(owner.GetUID()).Update(func(d *Deletion) { *d = d.with(owner) })
 }
 
 // dropEmptyHistory forgets the history of an owner that has not been seen terminating.
 func (m *memory) dropEmptyHistory(owner types.UID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if h := m.deletions[owner]; h != nil && !h.get().seen {
+	if h := m.deletions[owner]; h != nil && !h.Get().Seen {
 		delete(m.deletions, owner)
 	}
+}
+
+// Len counts the entries, for tests of leaks.
+func (m *memory) Len() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.deletions) + len(m.checked) + len(m.awaited) + len(m.waiters)
 }

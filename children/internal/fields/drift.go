@@ -1,4 +1,4 @@
-package children
+package fields
 
 import (
 	"crypto/sha256"
@@ -7,21 +7,19 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children/internal/kinds"
 )
 
-// drift is the hash of all the ways in which a child differs from its config. It is zero if there are none.
-type drift [sha256.Size]byte
+// Drift is the hash of all the ways in which a child differs from its config. It is zero if there are none.
+type Drift [sha256.Size]byte
 
-// driftOf compares a child with the marked config want.
-func (c *claimant) driftOf(have client.Object, want *unstructured.Unstructured) (drift, error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(have)
-	if err != nil {
-		return drift{}, err
-	}
-	m, fields := managedIn(have, c.fieldManager), maps.Clone(want.Object)
+// DriftOf compares a child with the config, apart from its CreateOnly fields.
+func (c Marked) DriftOf(have client.Object) Drift {
+	content, want := Of(have), &unstructured.Unstructured{Object: blank(c.Object.Object, c.CreateOnly...)}
+	m, fields := managedIn(have, c.owner.FieldManager), maps.Clone(want.Object)
 	// No manager has an object's identity.
 	metadata, _, _ := unstructured.NestedMap(fields, "metadata")
 	fields["apiVersion"], fields["kind"], fields["metadata"], metadata["name"], metadata["namespace"] = nil, nil, metadata, nil, nil
@@ -34,16 +32,19 @@ func (c *claimant) driftOf(have client.Object, want *unstructured.Unstructured) 
 		}
 	}
 	if found = append(found, differences(content, fields, m)...); found == nil {
-		return drift{}, nil
+		return Drift{}
 	}
-	data, err := json.Marshal(found)
-	return sha256.Sum256(data), err
+	data, _ := json.Marshal(found) // it holds only JSON values
+	return sha256.Sum256(data)
 }
 
+// Wrote reports whether a child was last written from this config.
+func (c Marked) Wrote(have client.Object) bool { return c.configChanges(Of(have), c.Object) == nil }
+
 // configChanges returns what shows that a child was written from another config than want.
-func (c *claimant) configChanges(have map[string]any, want *unstructured.Unstructured) []any {
-	hash, _, _ := unstructured.NestedString(have, "metadata", "annotations", c.appliedKey)
-	found := differences(hash, want.GetAnnotations()[c.appliedKey], managed{unknown: true})
+func (c Marked) configChanges(have map[string]any, want *unstructured.Unstructured) []any {
+	hash, _, _ := unstructured.NestedString(have, "metadata", "annotations", c.owner.AppliedKey)
+	found := differences(hash, want.GetAnnotations()[c.owner.AppliedKey], managed{unknown: true})
 	if isSecret(want) { // the hash leaves out its values
 		found = append(found, differences(have["data"], want.Object["data"], managed{unknown: true})...)
 	}
@@ -54,7 +55,7 @@ func (c *claimant) configChanges(have map[string]any, want *unstructured.Unstruc
 // subresource, and has been changed. A change to such a status counts in the generation.
 func mayHaveLostStatus(obj metav1.Object, group string) bool {
 	entries := obj.GetManagedFields()
-	return mayBeCustom(group) && obj.GetGeneration() > 1 && len(entries) > 0 &&
+	return kinds.MayBeCustom(group) && obj.GetGeneration() > 1 && len(entries) > 0 &&
 		!slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "status" })
 }
 

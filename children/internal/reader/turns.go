@@ -1,4 +1,4 @@
-package children
+package reader
 
 import (
 	"context"
@@ -18,8 +18,8 @@ type turns struct {
 // patience is how long a pass waits for another's turn to end.
 const patience = 5 * time.Second
 
-// take waits for a turn at id, and returns the function that ends it.
-func (t *turns) take(ctx context.Context, id names.ID) (end func()) {
+// Take waits for a turn at id, and returns the function that ends it.
+func (t *turns) Take(ctx context.Context, id names.ID) (end func()) {
 	for {
 		ended, isOurs := t.tryToTake(id)
 		if isOurs {
@@ -45,6 +45,9 @@ func (t *turns) tryToTake(id names.ID) (ended chan struct{}, isOurs bool) {
 	defer t.mu.Unlock()
 	if ended, ok := t.taken[id]; ok {
 		return ended, false
+	}
+	if t.taken == nil {
+		t.taken = map[names.ID]chan struct{}{}
 	}
 	t.taken[id] = make(chan struct{})
 	return t.taken[id], true

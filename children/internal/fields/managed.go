@@ -1,4 +1,4 @@
-package children
+package fields
 
 import (
 	"bytes"

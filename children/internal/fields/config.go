@@ -1,0 +1,161 @@
+// Package fields has what Apply does with the fields of a config and of a stored child.
+// These are functions of JSON, and need no client.
+package fields
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+)
+
+// Config is what a caller has given to Apply.
+type Config struct {
+	// Body is the config without what only the server sets.
+	Body *unstructured.Unstructured
+	// Sum is the hash of the config and its CreateOnly paths.
+	Sum        [sha256.Size]byte
+	CreateOnly []Path
+}
+
+// NewConfig decodes config. With an error too, the Config has a Body.
+func NewConfig(config runtime.ApplyConfiguration, createOnly []Path) (*Config, error) {
+	c := &Config{Body: &unstructured.Unstructured{}}
+	data, err := json.Marshal(config)
+	if err == nil {
+		err = json.Unmarshal(data, &c.Body.Object)
+	}
+	if err != nil {
+		return c, err
+	}
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
+		unstructured.RemoveNestedField(c.Body.Object, "metadata", field)
+	}
+	for _, path := range createOnly {
+		c.CreateOnly = append(c.CreateOnly, c.resolve(path))
+		data = fmt.Appendf(data, "%q", path)
+	}
+	if c.Sum = sha256.Sum256(data); isSecret(c.Body) {
+		err = foldStringData(c.Body)
+	}
+	return c, err
+}
+
+func isSecret(body *unstructured.Unstructured) bool {
+	return body.GroupVersionKind().GroupKind() == kinds.Secret
+}
+
+// foldStringData moves a Secret's stringData into data. The server does so too,
+// but then can't remove a key that is no longer given.
+func foldStringData(secret *unstructured.Unstructured) error {
+	if secret.Object["stringData"] == nil {
+		return nil
+	}
+	values, ok := secret.Object["stringData"].(map[string]any)
+	if !ok {
+		return fmt.Errorf("the stringData of Secret %q is not a map", secret.GetName())
+	}
+	delete(secret.Object, "stringData")
+	for key, value := range values {
+		text, ok := value.(string)
+		if !ok {
+			return fmt.Errorf("stringData[%q] of Secret %q is not a string", key, secret.GetName())
+		}
+		if err := unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data", key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resolve returns a path as it is once a Secret's stringData has become data.
+func (c *Config) resolve(path Path) Path {
+	if len(path) > 0 && path[0] == "stringData" && isSecret(c.Body) {
+		return append(Path{"data"}, path[1:]...)
+	}
+	return path
+}
+
+// CheckPath says why a path names no field of the kind that is the caller's.
+func (c *Config) CheckPath(path Path, k *kinds.Kind, owner *marks.Owner) error {
+	path = c.resolve(path)
+	isUsersMetadata := len(path) == 3 && (path[1] == "labels" || path[1] == "annotations") && !owner.IsMarkKey(path[2]) ||
+		slices.Equal(path, Path{"metadata", "finalizers"})
+	switch {
+	case len(path) == 0, slices.Contains(path, ""), strings.ContainsAny(path[0], "./"):
+		return errors.New(`give each key that leads to the field as an argument, as in CreateOnly("spec", "replicas")`)
+	case path[0] == "apiVersion", path[0] == "kind", path[0] == "metadata" && !isUsersMetadata:
+		return errors.New("the child's name and marks are Sync's; in metadata, name the finalizers or one label or annotation of your own")
+	}
+	_, given, err := unstructured.NestedFieldNoCopy(c.Body.Object, path...)
+	if _, untyped := k.Example.(runtime.Unstructured); err == nil && !given && !untyped {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(blank(nil, path), k.NewObject(), true)
+	}
+	switch {
+	case runtime.IsStrictDecodingError(err):
+		return fmt.Errorf("a %s has no such field", k.Kind)
+	case err != nil:
+		return ErrThroughList
+	}
+	return nil
+}
+
+// Marked is a Config as it is applied: with the owner's marks and its own hash.
+type Marked struct {
+	*Config
+	Object *unstructured.Unstructured
+	owner  *marks.Owner
+}
+
+// Mark returns the config as it is to be applied to have, which is nil if the name is free.
+// The hash shows when a field is no longer given, which the child itself can't.
+func (c *Config) Mark(owner *marks.Owner, m marks.Marking, have client.Object) (Marked, error) {
+	body, hashed := c.Body.DeepCopy(), blank(c.Body.Object, c.CreateOnly...)
+	if data, ok := hashed["data"].(map[string]any); ok && isSecret(body) {
+		// A hash of the values would let whoever sees the annotation test guesses.
+		keys := map[string]any{}
+		for key := range data {
+			keys[key] = ""
+		}
+		hashed = maps.Clone(hashed)
+		hashed["data"] = keys
+	}
+	hash, err := marks.AppliedValue(hashed)
+	if err == nil {
+		err = owner.MarkApplied(body, have, m, hash)
+	}
+	if !kinds.MayBeCustom(body.GroupVersionKind().Group) {
+		dropEmptyProtocols([]any{body.Object["spec"], body.Object["template"]})
+	}
+	return Marked{c, body, owner}, err
+}
+
+// dropEmptyProtocols removes the protocol "" from each port in a part of a built-in kind. The
+// server merges a list by its keys before it defaults them, so each apply would add the
+// port again. No other key of a built-in list has a default, and a custom kind stores "" as it is.
+func dropEmptyProtocols(part any) {
+	switch part := part.(type) {
+	case map[string]any:
+		for _, field := range part {
+			dropEmptyProtocols(field)
+		}
+	case []any:
+		for _, item := range part {
+			if port, ok := item.(map[string]any); ok && (port["protocol"] == "" || port["protocol"] == nil) {
+				delete(port, "protocol")
+			}
+			dropEmptyProtocols(item)
+		}
+	}
+}

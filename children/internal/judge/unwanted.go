@@ -1,0 +1,125 @@
+package judge
+
+import (
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/hashkey"
+)
+
+// Fate is what becomes of an object that is not wanted.
+type Fate int
+
+// The fates.
+const (
+	Ignore  Fate = iota // it is not the owner's
+	Collect             // the garbage collector takes it with its terminating owner
+	Going               // it is being deleted, or is about to be collected
+	Retain              // it is data, and stays unless DeleteData gives it up
+	Delete
+	Leave   // it has other owners too, so only this owner's marks go
+	Suspect // it is left alone, and a person should look at it
+)
+
+// Prune is the decision about an object that is not wanted.
+type Prune struct {
+	kinds.Object
+	Fate Fate
+	Why  string // what makes it Suspect, and what a person can do
+	Life marks.Life
+
+	GoesFirst  bool // it must be gone before the others are pruned
+	Holds      bool // the owner needs the finalizer for as long as it is there
+	WasWanted  bool // it is data that this very owner has wanted, and not only an earlier one of its name
+	MayBeAsked bool // DeleteData is asked about it, if it is data
+	IsSole     bool // a stamp proves that it is the owner's child, and nobody else's
+}
+
+// Unwanted decides about an object that a list for the owner returned.
+func (j *Judge) Unwanted(obj kinds.Object) Prune {
+	have, marker := obj.Object, j.MarkerOn(obj.Object)
+	plan := hashkey.NewPlan(marker, j.ID, nil, []client.Object{have})
+	control, verdict := j.ControlOf(have), marker.Check(have, j.ID)
+	p := Prune{Object: obj, Life: j.lifeOfUnwanted(obj), IsSole: plan.Remaining == 1 && len(plan.Suspect) == 0 && len(j.OtherStamps(have)) == 0}
+	switch {
+	case p.Life.IsRetained() && control != marks.SomebodyElse && !kinds.IsTerminating(have) &&
+		(verdict == hashkey.Ours || control == marks.ThisOwner && (verdict == hashkey.Damaged || verdict == hashkey.Unmarked)):
+		p.Fate = Retain
+	case plan.Remaining == 0 && len(plan.Suspect) == 0:
+		return Prune{Object: obj}
+	case !j.OwnerLives() && control == marks.ThisOwner && p.Life == marks.Ordinary:
+		p.Fate = Collect
+		return p
+	case plan.Remaining == 0:
+		return Prune{Object: obj, Fate: Suspect, Why: "it has this owner's marks, but they were copied or are damaged; remove them, or delete it"}
+	case control == marks.SomebodyElse:
+		return Prune{Object: obj, Fate: Suspect, Why: "another controller has taken it; remove this owner's label and stamp from it"}
+	case kinds.IsTerminating(have), control == marks.EarlierOwner:
+		p.Fate = Going
+	case p.Life == marks.Unreadable:
+		p.Fate, p.Why = Suspect, illegible
+	case len(plan.Suspect) > 0:
+		p.Fate, p.Why = Suspect, "its marks don't prove that it is a child and not a copy; delete it, or remove the marks"
+	case !p.IsSole:
+		p.Fate = Leave
+	case j.OwnerLives() && kinds.IsData(obj.Kind.GroupKind()):
+		p.Fate = Retain
+	default:
+		p.Fate = Delete
+	}
+	p.GoesFirst = p.Life == marks.DeletedFirst && p.Fate != Retain && p.Fate != Leave
+	p.WasWanted = j.IsNoted(have) || j.LastWanted.Has(obj.ID()) || j.LifeOf(have) == marks.Unretained || j.Shares(have)
+	p.MayBeAsked = p.WasWanted
+	p.Holds = j.holdOfStored(have, p.Life) == marks.ByFinalizer || p.Life.IsRetained() && p.Fate == Retain && j.Asks && p.WasWanted
+	return p
+}
+
+// lifeOfUnwanted returns the life that is recorded on a child, unless the child is now to be retained.
+func (j *Judge) lifeOfUnwanted(obj kinds.Object) marks.Life {
+	recorded := j.LifeOf(obj.Object)
+	switch {
+	// An owner of the same name must not take the record of an unretained child for its own.
+	case recorded == marks.Unretained && !j.OwnerLives():
+	case !j.LastWanted.Has(obj.ID()) && (!j.Containers.Has(obj.ID()) || j.Shares(obj.Object)):
+		return recorded
+	case recorded == marks.Unreadable, slices.ContainsFunc(j.OtherStamps(obj.Object), j.IsShareStamp):
+		return recorded
+	}
+	return marks.Retained
+}
+
+// MarkingOfData returns the marks for an unwanted child that stays.
+func (j *Judge) MarkingOfData(p Prune) marks.Marking {
+	m := j.Marking(p.ID(), p.Object.Object, p.Life, p.Life == marks.Ordinary && j.Shares(p.Object.Object))
+	m.Noted = m.Noted && p.WasWanted
+	return m
+}
+
+// showsTakeover reports whether the child shows that the owner has made the retained data under its name its own.
+func (p Prune) showsTakeover() bool { return p.Life.IsRetained() && p.WasWanted }
+
+// TakeOver lets DeleteData be asked about all of a terminating owner's retained children, if the owner has wanted one.
+func (j *Judge) TakeOver(unwanted []Prune) {
+	if j.Asks && !j.OwnerLives() && slices.ContainsFunc(unwanted, Prune.showsTakeover) {
+		for i, p := range unwanted {
+			if p.Fate == Retain {
+				unwanted[i].MayBeAsked, unwanted[i].Holds = true, true
+			}
+		}
+	}
+}
+
+// Turn orders the pruning. The children that show a takeover go after the other data,
+// so that a pass which is cut off leaves that sign. A container goes after its contents.
+func (p Prune) Turn() int {
+	switch {
+	case kinds.IsContainer(p.Kind.GroupKind()):
+		return 2
+	case p.showsTakeover():
+		return 1
+	}
+	return 0
+}

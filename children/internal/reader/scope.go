@@ -1,0 +1,102 @@
+package reader
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/finalizers"
+)
+
+// Cluster is the clients of one cluster.
+type Cluster struct {
+	Client client.Client
+	Live   client.Reader
+}
+
+// Scope says where a Set looks for children, and what it means if it can't.
+type Scope struct {
+	Cluster // of the children
+	*marks.Scheme
+	Kinds      kinds.List
+	Namespaces []string // nil for all
+	Finalizer  finalizers.Finalizer
+
+	turns
+	absences
+}
+
+// HasFinalizer reports whether the Set has a finalizer.
+func (s *Scope) HasFinalizer() bool { return s.Finalizer != finalizers.Finalizer{} }
+
+// Covers reports whether Config.Namespaces allows a namespace.
+func (s *Scope) Covers(namespace string) bool {
+	return s.Namespaces == nil || slices.Contains(s.Namespaces, namespace)
+}
+
+// Searched returns the namespaces in which to list a kind, where "" stands for all.
+// home is the owner's namespace, or "" for the children of all owners.
+func (s *Scope) Searched(k *kinds.Kind, home string) []string {
+	switch {
+	case s.Namespaces != nil && k.Scope() == meta.RESTScopeNameRoot:
+		return nil
+	case s.Namespaces == nil && s.HasFinalizer():
+		return []string{""}
+	case s.Namespaces == nil, home != "" && !s.HasFinalizer():
+		return []string{home} // all children have refs, so a Role is enough
+	}
+	return s.Namespaces
+}
+
+// ListIn lists a kind of child in each of the namespaces.
+func (s *Scope) ListIn(ctx context.Context, from client.Reader, k *kinds.Kind, namespaces []string, opts ...client.ListOption) (all []client.Object, _ error) {
+	for _, namespace := range namespaces {
+		objs, err := k.List(ctx, from, append(slices.Clip(opts), client.InNamespace(namespace))...)
+		if apierrors.IsForbidden(err) && namespace == "" {
+			return nil, fmt.Errorf("%w; if the controller has only Roles, name their namespaces in Config.Namespaces", err)
+		}
+		if err != nil {
+			return nil, s.checkUnserved(ctx, k, namespace, err)
+		}
+		all = append(all, objs...)
+	}
+	return all, nil
+}
+
+// checkUnserved returns err, unless err says that a kind is not served and another
+// version of the kind is. There may then be children that the Set can't see.
+func (s *Scope) checkUnserved(ctx context.Context, k *kinds.Kind, namespace string, err error) error {
+	if !IsUnserved(err) {
+		return err
+	}
+	mapper := s.Client.RESTMapper()
+	// Only an unknown group makes controller-runtime's mapper look for new versions of the others.
+	_, _ = mapper.RESTMappings(schema.GroupKind{Group: "kinship.invalid"})
+	mappings, mapErr := mapper.RESTMappings(k.GroupKind())
+	if mapErr != nil && !IsUnserved(mapErr) {
+		return mapErr
+	}
+	var served []string
+	for _, m := range mappings {
+		// A mapper remembers versions that have gone, so ask the server.
+		probe := &metav1.PartialObjectMetadataList{}
+		probe.SetGroupVersionKind(m.GroupVersionKind.GroupVersion().WithKind(k.Kind + "List"))
+		if version := m.GroupVersionKind.Version; version != k.Version &&
+			!IsUnserved(s.Live.List(ctx, probe, client.InNamespace(namespace), client.Limit(1))) {
+			served = append(served, version)
+		}
+	}
+	if len(served) == 0 {
+		return err
+	}
+	return fmt.Errorf("the server has %s in %s, but not in %s; change the version in Config.Kinds", k.GroupKind(), strings.Join(served, " and "), k.Version)
+}

@@ -1,0 +1,60 @@
+package children
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/hashkey"
+)
+
+// update writes an Update child, and returns the child as it then is.
+func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
+	obj := w.obj
+	if have == nil {
+		// The caller may reuse an object from an earlier pass.
+		obj.SetUID("")
+		obj.SetResourceVersion("")
+	} else {
+		if have, err = kinds.Convert(have, obj); err != nil {
+			return nil, err
+		}
+		kinds.Load(obj, have)
+	}
+	if err := p.markAndMutate(w); err != nil {
+		return nil, err
+	}
+	switch {
+	case have == nil:
+		return obj, p.scope.Client.Create(ctx, obj)
+	case reflect.DeepEqual(obj, have), equality.Semantic.DeepEqual(obj, have):
+		return obj, nil
+	}
+	// An update would erase whatever a cache's transform or an older Go type has dropped.
+	return obj, p.scope.Client.Patch(ctx, obj, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{}))
+}
+
+func (p *pass) markAndMutate(w *wanted) error {
+	obj := w.obj
+	if err := p.judge.Mark(obj, w.Marking); err != nil || w.mutate == nil {
+		return err
+	}
+	version, others := obj.GetResourceVersion(), p.judge.OtherStamps(obj)
+	if err := w.mutate(); err != nil {
+		return fmt.Errorf("mutate: %w", err)
+	}
+	switch {
+	case w.kind.IDOf(obj) != w.id, obj.GetResourceVersion() != version:
+		return fmt.Errorf("%w: mutate changed the object's name, namespace or resourceVersion; set the name before calling Update",
+			hashkey.ErrInvalid)
+	case !p.judge.IsMarked(obj, w.Marking), w.Shared && !slices.Equal(others, p.judge.OtherStamps(obj)):
+		return fmt.Errorf("%w: mutate removed or changed the marks that say whose the object is; "+
+			"merge labels and annotations instead of assigning them, and leave the owner's ownerRef to Sync", hashkey.ErrInvalid)
+	}
+	return nil
+}
