@@ -1,11 +1,14 @@
 package children
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/fields"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/reader"
@@ -50,7 +53,17 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 		return nil, err
 	}
 	p.checks[w.id] = w.checkReply(now, config)
+	if logWrite(ctx, w.id, have, now); have != nil {
+		p.warnOfReverts(ctx, w, config, have, now)
+	}
 	return now, nil
+}
+
+// warnOfReverts makes a fight over a field visible.
+func (p *pass) warnOfReverts(ctx context.Context, w *wanted, config fields.Marked, before, after client.Object) {
+	if paths, managers := config.Reverted(before, after); len(paths) > 0 {
+		p.warn(ctx, p.out.of(w.kind, w.id), "Reverted", fmt.Sprintf("undid a change by %s to %s", cmp.Or(explain.List(managers), "another writer"), explain.List(paths)))
+	}
 }
 
 // checkReply notes how the server's reply to an apply differs from the config, as a cache will show it.

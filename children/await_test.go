@@ -34,8 +34,8 @@ func TestLaterChildrenAndPruningWaitForAnAwaitedChild(t *testing.T) {
 			}
 		}
 		pending := ids("away/old", "home/job", "home/new", "home/server", "home/users")
-		assert.Empty(t, cmp.Diff(children.Report{Created: ids("home/config", "home/job"), Pending: pending}, w.sync(want()...)))
-		assert.Empty(t, cmp.Diff(children.Report{Pending: pending}, w.sync(want()...)))
+		assert.Empty(t, cmp.Diff(children.Report{Created: ids("home/config", "home/job"), Pending: pending}, w.sync(want()...), butProblems))
+		assert.Empty(t, cmp.Diff(children.Report{Pending: pending}, w.sync(want()...), butProblems))
 		assert.Empty(t, w.requests)
 		assert.Equal(t, users.ResourceVersion, w.read("home", "users").ResourceVersion)
 
@@ -112,7 +112,7 @@ func TestKeepChangesOnlyAChildsMarks(t *testing.T) {
 		w.edit("home", "no-stamp", func(obj *corev1.ConfigMap) { obj.Labels, obj.Annotations = nil, nil })
 		got := &corev1.ConfigMap{ObjectMeta: named("home", "no-ref")}
 		want := []children.Child{children.Keep(got), byKeep("home", "no-stamp", nil), byKeep("home", "shared", nil)}
-		assert.Empty(t, cmp.Diff(children.Report{Updated: ids("home/no-ref", "home/no-stamp")}, w.sync(want...)))
+		assert.Empty(t, cmp.Diff(children.Report{Updated: ids("home/no-ref", "home/no-stamp")}, w.sync(want...), butProblems))
 		assert.Equal(t, v2, got.Data)
 		assert.True(t, ownership.ControlledBy(got, w.owner))
 		assert.Equal(t, hashkey.Ours, marker.Check(w.read("home", "no-stamp"), ownerID))

@@ -91,6 +91,6 @@ func (p *pass) retain(ctx context.Context, d *judge.Prune) error {
 		return err
 	}
 	p.occupied.Insert(p.scope.Kinds.ContainersOf(d.Kind, d.GetNamespace())...)
-	p.out.of(d.ID()).state = retained
+	p.out.about(d.Object).retained = true
 	return nil
 }

@@ -3,13 +3,14 @@ package children
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/names"
 )
 
 // leftovers is what a round of pruning leaves to do.
@@ -25,32 +26,43 @@ func (l leftovers) holdOwner() bool {
 
 // prune deletes each of unwanted that is the owner's, and is not data that stays.
 func (p *pass) prune(ctx context.Context, unwanted []judge.Prune) (left leftovers) {
-	othersWait := slices.ContainsFunc(unwanted, func(d judge.Prune) bool { return d.GoesFirst })
 	slices.SortStableFunc(unwanted, func(a, b judge.Prune) int { return cmp.Compare(a.Turn(), b.Turn()) })
+	var first names.ID
+	if i := slices.IndexFunc(unwanted, func(d judge.Prune) bool { return d.GoesFirst }); i >= 0 {
+		first = unwanted[i].ID()
+	}
 	for _, d := range unwanted {
-		waits := othersWait && d.Life != marks.DeletedFirst || p.isHeldBack(d)
+		if d.Fate == judge.Ignore || d.Fate == judge.Collect {
+			continue
+		}
+		out, waitsFor := p.out.about(d.Object), p.obstacleToPruning(d)
+		out.is("", "")
+		switch {
+		case first != names.ID{} && d.Life != marks.DeletedFirst:
+			waitsFor = first.String() + " has gone"
+		case left.failed && d.Fate == judge.Retain:
+			waitsFor = "the other children have been pruned" // those that show the takeover must be there for the retry
+		}
 		var done bool
 		var err error
 		switch {
-		case d.Fate == judge.Ignore, d.Fate == judge.Collect:
-			continue
 		case d.Fate == judge.Suspect:
-			p.out.of(d.ID()).state = suspect
-			p.warn(d.Kind, d.ID(), "Suspect", "it is not wanted, and is left alone: "+d.Why)
-		case d.Fate == judge.Retain:
-			// After a failure, the children that show the takeover must still be there for the retry.
-			done, err = p.pruneData(ctx, &d, waits || left.failed)
-		case d.Fate == judge.Going, waits:
-			p.out.of(d.ID()).state = pending
-			if blocker := p.blockers[place{d.Kind, d.GetNamespace()}]; blocker != nil && blocker.err != nil && d.Fate == judge.Delete && !blocker.hinted {
-				blocker.hinted, blocker.err = true, fmt.Errorf("%w; until it is written, %s is not pruned: if that holds a quota or a port that it needs, delete that by hand", blocker.err, d.ID())
+			if out.suspect, out.why = true, "it is not wanted, and is left alone: "+d.Why; d.Holds {
+				out.reason = ReasonSuspect
 			}
+		case d.Fate == judge.Going:
+			out.is(ReasonTerminating, explain.Going(d.Object))
+		case d.Fate == judge.Retain:
+			done, err = p.pruneData(ctx, &d, waitsFor)
+		case waitsFor != "":
+			out.is(ReasonHeldBack, "it is not pruned until "+waitsFor)
+			p.hintAtBlocked(d)
 		default:
 			if done, err = p.pruneOrdinary(ctx, &d); done && d.Fate == judge.Delete {
 				left.deleted = append(left.deleted, d.Object)
 			}
 		}
-		p.fail(d.Kind, d.ID(), err)
+		p.fail(d.Kind, d.ID(), err, d.Object.Object)
 		if left.failed = left.failed || err != nil; !done {
 			left.rest = append(left.rest, d)
 		}
@@ -58,13 +70,30 @@ func (p *pass) prune(ctx context.Context, unwanted []judge.Prune) (left leftover
 	return left
 }
 
-// isHeldBack reports whether an unwanted child must wait for a wanted one.
-func (p *pass) isHeldBack(d judge.Prune) bool {
-	if p.triedWitness && !p.judge.HasWitness() && p.judge.ControlOf(d.Object.Object) == marks.ThisOwner {
-		return true // its ref is the only sign that an orphaning delete would leave
-	}
+// obstacleToPruning says what must happen before an unwanted child may go. It returns "" if nothing must.
+func (p *pass) obstacleToPruning(d judge.Prune) string {
 	namespace := d.GetNamespace()
-	return p.blocksAll || p.blockers[place{d.Kind, namespace}] != nil || p.blockers[place{nil, namespace}] != nil || d.Fate == judge.Retain && len(p.blockers) > 0
+	blocker := cmp.Or(p.unready, p.blockers[place{d.Kind, namespace}], p.blockers[place{nil, namespace}])
+	if d.Fate == judge.Retain {
+		blocker = cmp.Or(blocker, p.blocker)
+	}
+	switch {
+	case blocker != nil:
+		return blocker.id.String() + " is as it should be"
+	case p.partial:
+		return "every kind of child can be listed"
+	case p.triedWitness && !p.judge.HasWitness() && p.judge.ControlOf(d.Object.Object) == marks.ThisOwner:
+		return "the owner has a witness" // its ref is the only sign that an orphaning delete would leave
+	}
+	return ""
+}
+
+// hintAtBlocked adds to a child's error the first child of its kind that it keeps from being pruned, which may be the cause.
+func (p *pass) hintAtBlocked(d judge.Prune) {
+	if blocker := p.blockers[place{d.Kind, d.GetNamespace()}]; blocker != nil && blocker.reason == ReasonFailed && d.Fate == judge.Delete && !blocker.hinted {
+		blocker.hinted = true
+		blocker.err = explain.Advise(blocker.err, "until it is written, %s is not pruned: if that holds a quota or a port that it needs, delete that by hand", d.ID())
+	}
 }
 
 // pruneOrdinary deletes or leaves a child that is not data. It updates d, and reports whether the owner is done with the child.
@@ -73,7 +102,7 @@ func (p *pass) pruneOrdinary(ctx context.Context, d *judge.Prune) (done bool, _ 
 		if occupied, err := p.isOccupied(ctx, d.ID()); err != nil {
 			return false, err
 		} else if occupied {
-			d.Fate, p.out.of(d.ID()).state = judge.Retain, retained
+			d.Fate, p.out.about(d.Object).retained = judge.Retain, true
 			return true, nil
 		}
 	}
@@ -89,19 +118,17 @@ func (p *pass) pruneOrdinary(ctx context.Context, d *judge.Prune) (done bool, _ 
 			}
 		}
 	}
-	p.out.of(d.ID()).state = settled
 	err := p.drop(ctx, *d)
 	return err == nil, err
 }
 
 // pruneData retains or deletes a child that is data. It updates d, and reports whether the owner is done with the child.
-func (p *pass) pruneData(ctx context.Context, d *judge.Prune, waits bool) (done bool, _ error) {
+func (p *pass) pruneData(ctx context.Context, d *judge.Prune, waitsFor string) (done bool, _ error) {
 	switch givenUp := d.MayBeAsked && p.isGivenUp(p.judge.Object, *d); {
-	case givenUp && waits:
-		p.out.of(d.ID()).state = pending
+	case givenUp && waitsFor != "":
+		p.out.about(d.Object).is(ReasonHeldBack, "it is not deleted until "+waitsFor)
 		return false, p.secureData(ctx, d)
 	case givenUp:
-		p.out.of(d.ID()).state = settled
 		if deleted, err := p.deleteData(ctx, *d); deleted || err != nil {
 			return deleted, err
 		}

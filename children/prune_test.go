@@ -55,7 +55,7 @@ func TestWhatSyncDoesWithAnUnwantedObject(t *testing.T) {
 					w.deleteOwner(metav1.DeletePropagationBackground)
 					w.rereadOwner()
 				}
-				assert.Empty(t, cmp.Diff(c.want, w.sync()))
+				assert.Empty(t, cmp.Diff(c.want, w.sync(), butProblems))
 				assert.Equal(t, c.holdsOwner, finalizer.In(w.owner))
 				assert.Len(t, w.takeEvents(), len(c.want.Suspect))
 				switch now := w.read("away", "a"); {
@@ -112,7 +112,7 @@ func TestOwnersWhoseKeysCollideLeaveEachOtherAlone(t *testing.T) {
 	})
 	w.syncFor(w.newOwner("home", "second"), byUpdate("away", "theirs", v1))
 	w.sync(byUpdate("away", "ours", v1))
-	assert.Empty(t, cmp.Diff(children.Report{Deleted: ids("away/ours")}, w.sync()))
+	assert.Empty(t, cmp.Diff(children.Report{Deleted: ids("away/ours")}, w.sync(), butProblems))
 }
 
 func withLegacy(prune bool) func(*children.Config) {
@@ -140,7 +140,7 @@ func TestLegacyChildrenAreStampedIfWantedAndOtherwiseSuspect(t *testing.T) {
 			w.createLegacy("away", "wanted")
 			w.createLegacy("away", "unwanted")
 			want := children.Report{Created: ids("away/new"), Updated: ids("away/wanted"), Suspect: ids("away/unwanted")}
-			assert.Empty(t, cmp.Diff(want, w.sync(child("away", "wanted", v1), child("away", "new", v1))))
+			assert.Empty(t, cmp.Diff(want, w.sync(child("away", "wanted", v1), child("away", "new", v1)), butProblems))
 			assert.Contains(t, strings.Join(w.takeEvents(), ""), "Warning Suspect ConfigMap/away/unwanted")
 
 			w.sync(child("away", "wanted", v2), child("away", "new", v2))

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
@@ -18,7 +19,7 @@ import (
 
 // put makes one wanted child exist as it should. It returns the child if it then does.
 func (p *pass) put(ctx context.Context, w *wanted) (client.Object, error) {
-	if w.heldBack = p.blocksAll; w.keep {
+	if w.heldBack = p.unready != nil; w.keep {
 		w.obj.SetUID("")
 	} else if w.body != nil { // what is known of it outlasts a pass that doesn't write it
 		p.checks[w.id] = p.reader.LastCheck(p.judge.Object.GetUID(), w.id)
@@ -104,25 +105,41 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 // settle shows the result of a put to the caller, and records the child's outcome and what now waits for the child.
 func (p *pass) settle(w *wanted, now client.Object, err error) {
 	ready, showErr := w.show(now)
-	p.blocksAll = p.blocksAll || !ready
-	err = cmp.Or(err, showErr)
-	isGoing := errors.Is(err, errReplacing) || err == nil && w.Step == judge.Wait
-	switch {
-	case isGoing, err == nil && p.blocksAll:
-		p.out.of(w.id).state = pending
+	if !ready && p.unready == nil {
+		p.unready = p.out.of(w.kind, w.id)
+	}
+	switch err = cmp.Or(err, showErr); {
+	case errors.Is(err, errReplacing):
+		p.block(w).is(ReasonTerminating, errReplacing.Error())
 	case err != nil:
-		p.fail(w.kind, w.id, err)
+		p.block(w)
+		p.fail(w.kind, w.id, err, w.have, w.content())
+	case w.Step == judge.Wait:
+		p.block(w).is(ReasonTerminating, explain.Going(w.have))
+	case w.heldBack:
+		p.out.of(w.kind, w.id).is(ReasonHeldBack, "it waits for "+p.unready.id.String())
+	case !ready && now == nil:
+		p.unready.is(ReasonNotReady, "it does not exist")
+	case !ready:
+		why, stalled := explain.Readiness(now)
+		if p.unready.is(ReasonNotReady, why); stalled {
+			p.unready.reason = ReasonStalled
+		}
 	}
-	if err == nil && !isGoing {
-		return
-	}
+}
+
+// block holds back the pruning of what a wanted child that is not as it should be may still use. It returns the child's outcome.
+func (p *pass) block(w *wanted) *outcome {
+	blocker := p.out.of(w.kind, w.id)
+	p.blocker = cmp.Or(p.blocker, blocker)
 	places := []place{{w.kind, w.id.Namespace}, {nil, w.id.Namespace}, {}}
 	if w.have != nil && kinds.IsTerminating(w.have) && !p.isBeingReplaced(w) {
 		places = places[:1] // it may be waiting for an unwanted workload
 	}
 	for _, place := range places {
-		p.blockers[place] = cmp.Or(p.blockers[place], p.out.of(w.id))
+		p.blockers[place] = cmp.Or(p.blockers[place], blocker)
 	}
+	return blocker
 }
 
 // show passes the child to those who asked for it, and reports whether later
@@ -142,7 +159,7 @@ func (w *wanted) show(now client.Object) (ready bool, _ error) {
 	for _, v := range viewers {
 		child, err := kinds.Convert(w.kind.WithKind(now), v.like)
 		if err != nil {
-			return !w.awaited, fmt.Errorf("can't convert it to a %T: %w", v.like, err)
+			return !w.awaited, fmt.Errorf("%w: can't convert it to a %T: %w", hashkey.ErrInvalid, v.like, err)
 		}
 		ready = v.see(child) && ready
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
@@ -35,7 +36,7 @@ func (p *pass) read(ctx context.Context, want []wanted) (found []kinds.Object, c
 		case err == nil:
 			found = append(found, objs...)
 		case reader.IsUnserved(err):
-			unlisted[k] = fmt.Errorf("the server doesn't serve its kind; install the kind, or don't want this child: %w", err)
+			unlisted[k] = explain.Advise(fmt.Errorf("the server doesn't serve its kind; install the kind: %w", err), "or don't want this child")
 		case isWanted:
 			unlisted[k], complete = err, false
 		default:

@@ -24,6 +24,9 @@ func (p *pass) release(ctx context.Context) {
 	isKept := func(obj kinds.Object) bool { return p.wanted.Has(obj.ID()) && p.judge.NeedsFinalizer(obj) }
 	var done bool
 	if orphaning {
+		if i := slices.IndexFunc(found, p.judge.LostItsRef); !known.Orphan {
+			p.warn(ctx, p.out.about(found[i]), "Orphaned", "it has no ownerRef, as after an orphaning delete, so all of the owner's children are left; if they are to go, delete them by hand")
+		}
 		done = p.rescue(ctx, found, true)
 	} else if !slices.ContainsFunc(found, isKept) {
 		done = p.pruneAll(ctx, found)
@@ -66,7 +69,7 @@ func (p *pass) rescue(ctx context.Context, found []kinds.Object, orphaning bool)
 		} else if orphaning {
 			err = p.disown(ctx, d.Object)
 		}
-		p.fail(d.Kind, d.ID(), err)
+		p.fail(d.Kind, d.ID(), err, d.Object.Object)
 		ok = ok && err == nil
 	}
 	return ok

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/fields"
 	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/immutable"
@@ -26,7 +27,7 @@ func (p *pass) replace(ctx context.Context, w *wanted, have client.Object, confi
 	obstacle := config.ObstacleToReplacing(have, w.replace)
 	if w.replaceable == nil {
 		if obstacle == nil && w.checkReplaceable() == nil {
-			return fmt.Errorf("%w; if the field can't be changed, see the option children.Replace", refusal)
+			return explain.Advise(refusal, "if the field can't be changed, see the option children.Replace")
 		}
 		return refusal
 	}
@@ -47,11 +48,11 @@ func (p *pass) replace(ctx context.Context, w *wanted, have client.Object, confi
 	if err != nil {
 		return err
 	}
-	if err := p.delete(ctx, have, w.replace); client.IgnoreNotFound(err) != nil {
+	if err := p.delete(ctx, w.kind.With(have), w.replace); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("can't delete it to replace it: %w", err)
 	}
 	if orphans {
-		p.warn(w.kind, w.id, "Replacing", "it is being replaced, and its pods have no owner until the new one is there")
+		p.warn(ctx, p.out.of(w.kind, w.id), "Replacing", "it is being replaced, and its pods have no owner until the new one is there")
 	}
 	return errReplacing
 }
@@ -106,6 +107,6 @@ func (p *pass) warnOfStrandedPods(ctx context.Context, w *wanted) {
 	// A foreground delete takes a child away too, so its absence shows nothing then.
 	obj, err := w.kind.Get(ctx, p.reader.Cache(), w.id)
 	if err == nil && obj == nil && !p.guard.Deletion.Foreground || obj != nil && slices.Contains(obj.GetFinalizers(), metav1.FinalizerOrphanDependents) {
-		p.warn(w.kind, w.id, "Orphaned", "if it was being replaced when its owner was deleted, its pods still run with no owner; delete them by hand")
+		p.warn(ctx, p.out.of(w.kind, w.id), "Orphaned", "if it was being replaced when its owner was deleted, its pods still run with no owner; delete them by hand")
 	}
 }

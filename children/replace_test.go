@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -36,7 +37,7 @@ func TestReplaceDeletesAndCreatesAChildWhoseFieldCannotChange(t *testing.T) {
 	w.sync(immutable(v1, replace), byApply("home", "old", v1))
 
 	report := w.sync(immutable(v2, replace))
-	assert.Equal(t, children.Report{Pending: ids("home/a", "home/old")}, report)
+	assert.Empty(t, cmp.Diff(children.Report{Pending: ids("home/a", "home/old")}, report, butProblems))
 	assert.Equal(t, []string{"apply ConfigMap", "get ConfigMap", "apply ConfigMap", "create ConfigMap", "get Deployment", "delete ConfigMap"}, w.verbs())
 
 	report = w.sync(immutable(v2, replace))

@@ -1,9 +1,10 @@
 package children
 
 import (
-	"errors"
 	"fmt"
 	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kinship/kinship/names"
 )
@@ -26,26 +27,73 @@ type Report struct {
 	Suspect []names.ID
 	// Retained children are not wanted, and were left because they are data.
 	Retained []names.ID
+
+	// Problems says what is not yet as it should be, and why: worst first, and then in the
+	// order of want. It is nil if all is well.
+	Problems []Problem
 }
 
-func (o *outcomes) report() Report {
-	did := func(a action) []names.ID { return o.ids(func(c *outcome) bool { return c.did&a != 0 }) }
-	are := func(s state) []names.ID { return o.ids(func(c *outcome) bool { return c.state == s }) }
-	return Report{
-		Created: did(created), Updated: did(updated), Deleted: did(deleted),
-		Pending: are(pending), Suspect: are(suspect), Retained: are(retained),
-	}
+// Problem is one thing that is not as it should be.
+type Problem struct {
+	// ID is a child, or the owner if the problem is about no single child.
+	ID     names.ID
+	Reason Reason
+	// Message is a sentence for the owner's user, of at most 1,024 bytes. It has no value
+	// from a Secret or from env. Advice for the operator's author is in Sync's error.
+	Message string
 }
 
-func (o *outcomes) err(owner names.ID) error {
-	var errs []error
-	for _, err := range slices.Backward(o.ownerErrs) {
-		errs = append(errs, fmt.Errorf("children: owner %s: %w", owner, err))
+// Reason is the sort of a [Problem]. It is valid as a condition's reason. Later releases may add reasons.
+type Reason string
+
+// The reasons, worst first. The first two and the last come with an error from Sync.
+const (
+	// ReasonFailed means that a child or the owner could not be read, built or written, or that Sync was misused.
+	ReasonFailed Reason = "Failed"
+	// ReasonConflict means that a child's name holds somebody else's object.
+	ReasonConflict Reason = "Conflict"
+	// ReasonStalled means that an awaited child is not ready, and has a true condition of the type Failed or Stalled.
+	ReasonStalled Reason = "Stalled"
+	// ReasonSuspect means that an object in Report.Suspect keeps the finalizer on the owner, and so holds up its deletion.
+	ReasonSuspect Reason = "Suspect"
+	// ReasonNotReady means that an awaited child is not ready. The message adds what the child's conditions say.
+	ReasonNotReady Reason = "NotReady"
+	// ReasonTerminating means that a child is being deleted or replaced, or waits for the garbage collector.
+	// The message names its finalizers.
+	ReasonTerminating Reason = "Terminating"
+	// ReasonHeldBack means that a child's write or its pruning waits for another child, which the message names.
+	ReasonHeldBack Reason = "HeldBack"
+	// ReasonStale means that a child or the owner has changed since it was read. The retry mends that.
+	ReasonStale Reason = "Stale"
+)
+
+var worstFirst = []Reason{ReasonFailed, ReasonConflict, ReasonStalled, ReasonSuspect, ReasonNotReady, ReasonTerminating, ReasonHeldBack, ReasonStale}
+
+// rank is the place of r in worstFirst. No reason comes last.
+func (r Reason) rank() int {
+	if r == "" {
+		return len(worstFirst)
 	}
-	for _, child := range o.all {
-		if child.err != nil {
-			errs = append(errs, fmt.Errorf("children: child %s of %s: %w", child.id, owner, child.err))
-		}
+	return slices.Index(worstFirst, r)
+}
+
+// Condition returns a condition for the owner's status, to pass to meta.SetStatusCondition.
+// It is True with the reason "Synced" if there is no Problem. Otherwise it is False, with the
+// first Problem's reason and message, and a count of the others. It has no time, and is the
+// same on every pass while nothing changes.
+//
+// ok is false if the pass met a stale read and no other error. Leave the status alone then.
+func (r Report) Condition(conditionType string, generation int64) (c metav1.Condition, ok bool) {
+	c = metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, ObservedGeneration: generation, Reason: "Synced"}
+	if len(r.Problems) == 0 {
+		return c, true
 	}
-	return errors.Join(errs...)
+	first := r.Problems[0]
+	c.Status, c.Reason, c.Message = metav1.ConditionFalse, string(first.Reason), first.Message
+	// Stale reads come and go, so counting them would rewrite the status.
+	lasting := len(slices.DeleteFunc(slices.Clone(r.Problems), func(p Problem) bool { return p.Reason == ReasonStale }))
+	if lasting > 1 {
+		c.Message += fmt.Sprintf(" (and %d more)", lasting-1)
+	}
+	return c, lasting == len(r.Problems) || first.Reason.rank() <= ReasonConflict.rank()
 }

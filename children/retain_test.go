@@ -77,7 +77,7 @@ func TestARetainedChildOutlivesItsOwnerAndComesBackToANamesake(t *testing.T) {
 func TestARetainedChildThatIsNoLongerWantedStaysAndCostsNothing(t *testing.T) {
 	w := newWorld(t)
 	w.sync(byUpdate("away", "data", v1, retain))
-	assert.Empty(t, cmp.Diff(children.Report{Retained: ids("away/data")}, w.sync()))
+	assert.Empty(t, cmp.Diff(children.Report{Retained: ids("away/data")}, w.sync(), butProblems))
 	assert.False(t, finalizer.In(w.owner))
 	assert.Equal(t, ids("away/data"), w.sync().Retained)
 	assert.Empty(t, w.requests)
@@ -115,7 +115,7 @@ func TestAChildWhoseRecordCannotBeReadIsNeitherDeletedNorOverwritten(t *testing.
 			w.edit("home", "a", func(obj *corev1.ConfigMap) { obj.Annotations, _ = kinlabels.Merge(obj.Annotations, annotations) })
 			for _, child := range []style{byUpdate, byApply, byKeep} {
 				_, err := w.try(child("home", "a", v2, retain))
-				assert.ErrorContains(t, err, "record of Retain or DeleteFirst can't be read")
+				assert.ErrorContains(t, err, "record can't be read")
 				assert.Empty(t, w.writes())
 			}
 			assert.Equal(t, ids("home/a"), w.sync().Suspect)
@@ -177,7 +177,7 @@ func TestAChildThatGoesFirstHoldsBackThePruningOfTheOthers(t *testing.T) {
 			w.owner = w.terminate(w.owner)
 		}
 		assert.Equal(t, ids("home/resource"), w.sync().Deleted)
-		assert.Empty(t, cmp.Diff(children.Report{Pending: ids("away/controller", "home/resource")}, w.sync()))
+		assert.Empty(t, cmp.Diff(children.Report{Pending: ids("away/controller", "home/resource")}, w.sync(), butProblems))
 		w.edit("home", "resource", func(obj *corev1.ConfigMap) { obj.Finalizers = nil })
 		assert.Equal(t, ids("away/controller"), w.sync().Deleted)
 		assert.False(t, finalizer.In(w.owner))

@@ -73,9 +73,10 @@ type Config struct {
 	// Client and Live reach only the owners.
 	Remote *Remote
 
-	// Events is optional. Sync records a Warning Event on the owner for each
-	// object that it refuses to take (reason Conflict), leaves alone although it
-	// has the owner's marks (Suspect), or can't write (Failed).
+	// Events is optional. Sync records Warning Events on the owner, at most five in a pass and a
+	// count of the others. It does so for each [Problem] that needs a person (Failed, Conflict or
+	// Stalled), each Suspect object, each time that [Apply] undoes another writer's change
+	// (Reverted), and when it leaves pods or children without an owner (Replacing, Orphaned).
 	Events events.EventRecorder
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
@@ -30,8 +31,11 @@ import (
 // Pending, Sync prunes nothing in its namespace, nothing cluster-scoped, and no data. A
 // terminating child that Sync is not replacing holds back only data and its own kind.
 //
-// The error joins one error for each child that failed. Return it from Reconcile, so that
-// the pass is retried.
+// Sync logs each write to the logger in ctx, with the paths that changed and without their values.
+// [Report.Problems] says what is not yet right, and [Report.Condition] turns that into a status.
+//
+// The error joins one error for each child that failed, and its text has the first few.
+// Return it from Reconcile, so that the pass is retried.
 // Test it with errors.As and errors.Is:
 //
 //   - [*hashkey.ConflictError]: a wanted name is held by a user's object, a copy
@@ -49,22 +53,26 @@ import (
 func (s *Set) Sync(ctx context.Context, owner client.Object, want ...Child) (Report, error) {
 	p, err := s.newPass(owner)
 	if err != nil {
-		return Report{}, err
+		return Report{Problems: []Problem{{Reason: ReasonFailed, Message: explain.Message(err)}}}, err
 	}
 	defer func() { p.reader.Remember(ctx, owner, p.out.awaited(), p.checks) }() // also if a mutate function panics
 	if kinds.IsTerminating(owner) {
 		p.cleanUp(ctx, want)
-	} else if err := p.reconcile(ctx, want); err != nil {
-		return Report{}, err
+	} else {
+		p.reconcile(ctx, want)
 	}
-	return p.out.report(), p.out.err(p.judge.ID)
+	if p.out.sort(); s.events != nil {
+		p.out.record(s.events, owner)
+	}
+	return p.out.result()
 }
 
-// reconcile is the pass for an owner that is not being deleted. It returns only misuse.
-func (p *pass) reconcile(ctx context.Context, children []Child) (err error) {
-	var want []wanted
-	if want, p.wanted, err = p.set.resolve(p.judge, children); err != nil {
-		return err
+// reconcile is the pass for an owner that is not being deleted.
+func (p *pass) reconcile(ctx context.Context, children []Child) {
+	want, ids, err := p.set.resolve(p.judge, children)
+	if p.wanted = ids; err != nil {
+		p.failOwner(err)
+		return
 	}
 	// All reads come first, so that one check of the owner covers them.
 	found, complete := p.read(ctx, want)
@@ -80,9 +88,9 @@ func (p *pass) reconcile(ctx context.Context, children []Child) (err error) {
 			hasRef, lacksRef = p.judge.ControlOf(stored) == marks.ThisOwner, lacksRef || p.judge.MayDelete(w.Hold)
 		}
 	}
-	p.blocksAll = p.blocksAll || !complete && p.judge.HasWitness()
+	p.partial = !complete && p.judge.HasWitness()
 	stays := func(d judge.Prune) bool {
-		return d.Holds && (d.Fate == judge.Retain || d.Fate == judge.Delete && p.isHeldBack(d))
+		return d.Holds && (d.Fate == judge.Retain || d.Fate == judge.Delete && p.obstacleToPruning(d) != "")
 	}
 	if !hasRef && (lacksRef || slices.ContainsFunc(unwanted, stays)) {
 		p.makeWitness(ctx)
@@ -95,12 +103,11 @@ func (p *pass) reconcile(ctx context.Context, children []Child) (err error) {
 	case !p.scope.HasFinalizer(), p.guard.Stale() != nil:
 	case left.holdOwner():
 		p.failOwner(p.guard.AddFinalizer(ctx))
-	case needsFinalizer, p.blocksAll, len(p.blockers) > 0:
+	case needsFinalizer, p.partial, p.unready != nil, p.blocker != nil:
 		// A child that could not be written may still be shared, though it is not wanted so.
 	case p.guard.HasFinalizer(), p.judge.HasWitness():
 		p.release(ctx)
 	}
-	return nil
 }
 
 // prepare settles what the children mean for each other, and returns the decisions about the unwanted ones.
@@ -148,7 +155,12 @@ func (p *pass) cleanUp(ctx context.Context, children []Child) {
 	} else if !known.Orphan && !known.Seen {
 		return // the event handler asks for another reconcile
 	}
-	switch err := p.guard.AskWitness(ctx); {
+	wasKnown := p.guard.Deletion.Orphan
+	err := p.guard.AskWitness(ctx)
+	if p.guard.Deletion.Orphan && !wasKnown {
+		p.warn(ctx, p.out.add(p.set.ownerKind, p.judge.ID), "Orphaned", "its witness shows an orphaning delete, so all of its children are left")
+	}
+	switch {
 	case err != nil:
 		p.holdOwner(err)
 	case p.guard.Deletion.Orphan && p.scope.Remote && len(p.judge.LastWanted) == 0:

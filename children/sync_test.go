@@ -26,14 +26,14 @@ import (
 func TestSyncCreatesUpdatesAndPrunes(t *testing.T) {
 	inBothStyles(t, func(t *testing.T, w *world, child style) {
 		report := w.sync(child("home", "b", v1), child("home", "a", v1), child("home", "c", v1))
-		assert.Empty(t, cmp.Diff(children.Report{Created: ids("home/a", "home/b", "home/c")}, report))
+		assert.Empty(t, cmp.Diff(children.Report{Created: ids("home/a", "home/b", "home/c")}, report, butProblems))
 		assert.Len(t, w.requests, 3, "one request for each child")
 		assert.Equal(t, hashkey.Ours, marker.Check(w.read("home", "a"), ownerID))
 		assert.True(t, ownership.ControlledBy(w.read("home", "a"), w.owner))
 		assert.Empty(t, w.owner.Finalizers)
 
 		report = w.sync(child("home", "a", v2), child("home", "b", v1))
-		assert.Empty(t, cmp.Diff(children.Report{Updated: ids("home/a"), Deleted: ids("home/c")}, report))
+		assert.Empty(t, cmp.Diff(children.Report{Updated: ids("home/a"), Deleted: ids("home/c")}, report, butProblems))
 		assert.Equal(t, v2, w.read("home", "a").Data)
 		assert.Nil(t, w.read("home", "c"))
 	})
@@ -147,7 +147,7 @@ func TestATerminatingChildIsAwaited(t *testing.T) {
 		assert.Empty(t, w.requests)
 
 		w.edit("home", "a", func(obj *corev1.ConfigMap) { obj.Finalizers = nil })
-		assert.Empty(t, cmp.Diff(children.Report{Created: ids("home/a"), Deleted: ids("home/old")}, w.sync(child("home", "a", v2))))
+		assert.Empty(t, cmp.Diff(children.Report{Created: ids("home/a"), Deleted: ids("home/old")}, w.sync(child("home", "a", v2)), butProblems))
 	})
 }
 
@@ -346,7 +346,7 @@ func TestAFailedChildHoldsBackOnlyThePruningInItsNamespace(t *testing.T) {
 	report, err := w.try(broken, byUpdate("home", "fine", v1))
 	assert.ErrorIs(t, err, assert.AnError)
 	want := children.Report{Created: ids("home/fine"), Deleted: ids("away/old"), Pending: append(ids("home/old"), names.MustParseID("Secret/home/old"))}
-	assert.Empty(t, cmp.Diff(want, report))
+	assert.Empty(t, cmp.Diff(want, report, butProblems))
 	notes := w.takeEvents()
 	require.Len(t, notes, 1)
 	assert.LessOrEqual(t, len(strings.TrimPrefix(notes[0], "Warning Failed ")), 1024)
@@ -361,5 +361,5 @@ func TestSyncWorksOnThePlainFakeClient(t *testing.T) {
 	require.NoError(t, err)
 	report, err := set.Sync(t.Context(), owner, byUpdate("home", "a", v2))
 	require.NoError(t, err)
-	assert.Empty(t, cmp.Diff(children.Report{Updated: ids("home/a"), Deleted: ids("away/a")}, report))
+	assert.Empty(t, cmp.Diff(children.Report{Updated: ids("home/a"), Deleted: ids("away/a")}, report, butProblems))
 }

@@ -55,6 +55,6 @@ func (p *pass) undoEach(ctx context.Context, children []kinds.Object, undo func(
 		if now != nil && now.GetUID() == child.GetUID() {
 			err = undo(ctx, child.Kind.With(now))
 		}
-		p.fail(child.Kind, child.ID(), err)
+		p.fail(child.Kind, child.ID(), err, child.Object)
 	}
 }

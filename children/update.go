@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/hashkey"
 )
@@ -31,12 +32,15 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 	}
 	switch {
 	case have == nil:
-		return obj, p.scope.Client.Create(ctx, obj)
+		if err = p.scope.Client.Create(ctx, obj); err == nil {
+			logWrite(ctx, w.id, nil, obj)
+		}
+		return obj, err
 	case reflect.DeepEqual(obj, have), equality.Semantic.DeepEqual(obj, have):
 		return obj, nil
 	}
 	// An update would erase whatever a cache's transform or an older Go type has dropped.
-	return obj, p.scope.Client.Patch(ctx, obj, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{}))
+	return obj, p.sendPatch(ctx, w.kind.With(have), obj)
 }
 
 func (p *pass) markAndMutate(w *wanted) error {
@@ -46,7 +50,7 @@ func (p *pass) markAndMutate(w *wanted) error {
 	}
 	version, others := obj.GetResourceVersion(), p.judge.OtherStamps(obj)
 	if err := w.mutate(); err != nil {
-		return fmt.Errorf("mutate: %w", err)
+		return explain.Advise(explain.Hide(err, obj), "that is from its mutate function")
 	}
 	switch {
 	case w.kind.IDOf(obj) != w.id, obj.GetResourceVersion() != version:

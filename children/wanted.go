@@ -17,6 +17,7 @@ import (
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
 
@@ -37,6 +38,14 @@ type wanted struct {
 
 func (w *wanted) wish() judge.Wish {
 	return judge.Wish{ID: w.id, Life: w.life, Shared: w.shared, Adopt: w.adopt, StaysAsIs: w.keep || w.heldBack}
+}
+
+// content returns what is to be written.
+func (w *wanted) content() client.Object {
+	if w.body != nil {
+		return w.body.Body
+	}
+	return w.obj
 }
 
 func (s *Set) checkOwner(owner client.Object) error {
@@ -65,11 +74,11 @@ func (s *Set) resolve(j *judge.Judge, children []Child) ([]wanted, sets.Set[name
 		w := &want[i]
 		w.Child = child
 		if err := s.identify(w); err != nil {
-			return nil, nil, invalid("child %d of %s: %w", i+1, j.ID, err)
+			return nil, nil, fmt.Errorf("%w: child %d: %w", hashkey.ErrInvalid, i+1, err)
 		}
 		w.Marking = j.Marking(w.id, nil, w.life, w.shared)
 		if err := cmp.Or(s.checkName(w, ids), s.checkOptions(w), s.checkViewers(w), w.checkPaths(j.Owner)); err != nil {
-			return nil, nil, invalid("child %s of %s: %w", w.id, j.ID, err)
+			return nil, nil, fmt.Errorf("%w: child %s: %w", hashkey.ErrInvalid, w.id, err)
 		}
 		ids.Insert(w.id)
 	}
@@ -78,11 +87,10 @@ func (s *Set) resolve(j *judge.Judge, children []Child) ([]wanted, sets.Set[name
 
 // identify finds w's ID and kind. It sets the ID whenever it can, even with an error.
 func (s *Set) identify(w *wanted) (err error) {
-	obj := w.obj
 	if !kinds.IsNil(w.config) {
 		w.body, err = fields.NewConfig(w.config, w.createOnly)
-		obj = w.body.Body
 	}
+	obj := w.content()
 	gvk, kindErr := kinds.Of(obj, s.scope.Client.Scheme())
 	if kindErr != nil {
 		return cmp.Or(err, kindErr)

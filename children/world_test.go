@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -368,3 +369,5 @@ func inBothStyles(t *testing.T, test func(t *testing.T, w *world, child style)) 
 }
 
 var v1, v2 = strs{"v": "1"}, strs{"v": "2"}
+
+var butProblems = cmpopts.IgnoreFields(children.Report{}, "Problems")

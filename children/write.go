@@ -5,15 +5,18 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/fields"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/names"
 )
 
 // This file has the requests that several steps send. They write what they are given, so judge first.
@@ -24,8 +27,30 @@ func (p *pass) patch(ctx context.Context, have kinds.Object, edit func(client.Ob
 	if err := edit(obj); err != nil {
 		return nil, err
 	}
-	err := p.scope.Client.Patch(ctx, obj, client.MergeFromWithOptions(have.Object, client.MergeFromWithOptimisticLock{}))
+	err := p.sendPatch(ctx, have, obj)
 	return have.Kind.WithKind(obj), err
+}
+
+// sendPatch sends the difference between have and obj. The server's reply overwrites obj.
+func (p *pass) sendPatch(ctx context.Context, have kinds.Object, obj client.Object) error {
+	err := p.scope.Client.Patch(ctx, obj, client.MergeFromWithOptions(have.Object, client.MergeFromWithOptimisticLock{}))
+	if err == nil {
+		logWrite(ctx, have.ID(), have.Object, obj)
+	}
+	return err
+}
+
+// logWrite logs the creation of a child, if before is nil, or else the paths that have changed.
+func logWrite(ctx context.Context, id names.ID, before, after client.Object) {
+	switch log := logr.FromContextOrDiscard(ctx); {
+	case before == nil:
+		log.Info("Created child", "child", id.String())
+	case log.Enabled():
+		// The versions can't tell, since a dry run keeps the old one.
+		if changed := fields.Changed(before, after); changed != nil || before.GetResourceVersion() != after.GetResourceVersion() {
+			log.Info("Updated child", "child", id.String(), "fields", changed)
+		}
+	}
 }
 
 // remark gives a stored child the marks that it lacks, and returns it as it then is.
@@ -37,7 +62,7 @@ func (p *pass) remark(ctx context.Context, have kinds.Object, m marks.Marking) (
 }
 
 // delete fails if the child has changed since it was judged, as when an owner joined it.
-func (p *pass) delete(ctx context.Context, have client.Object, policy metav1.DeletionPropagation) error {
+func (p *pass) delete(ctx context.Context, have kinds.Object, policy metav1.DeletionPropagation) error {
 	// A background delete that removes a child's last finalizer conflicts with itself.
 	switch finalizers := have.GetFinalizers(); {
 	case policy != metav1.DeletePropagationBackground:
@@ -46,7 +71,11 @@ func (p *pass) delete(ctx context.Context, have client.Object, policy metav1.Del
 	case slices.Contains(finalizers, metav1.FinalizerDeleteDependents):
 		policy = metav1.DeletePropagationForeground
 	}
-	return p.scope.Client.Delete(ctx, kinds.Clone(have), client.Preconditions(hashkey.Preconditions(have)), client.PropagationPolicy(policy))
+	err := p.scope.Client.Delete(ctx, kinds.Clone(have.Object), client.Preconditions(hashkey.Preconditions(have.Object)), client.PropagationPolicy(policy))
+	if err == nil {
+		logr.FromContextOrDiscard(ctx).Info("Deleted child", "child", have.ID().String(), "policy", policy)
+	}
+	return err
 }
 
 // drop deletes an unwanted child, or leaves it to its other owners.
@@ -57,10 +86,10 @@ func (p *pass) drop(ctx context.Context, d judge.Prune) (err error) {
 		_, err = p.patch(ctx, d.Object, func(obj client.Object) error { return p.judge.Unmark(obj) })
 	} else {
 		// By default the server would orphan a Job's pods.
-		err = p.delete(ctx, d.Object.Object, metav1.DeletePropagationBackground)
+		err = p.delete(ctx, d.Object, metav1.DeletePropagationBackground)
 	}
 	if err == nil {
-		p.out.of(d.ID()).did |= did
+		p.out.about(d.Object).did |= did
 	} else if !apierrors.IsNotFound(err) {
 		return fmt.Errorf("can't prune it: %w", err)
 	}
@@ -75,7 +104,7 @@ func (p *pass) disown(ctx context.Context, obj kinds.Object) error {
 	if _, err := p.patch(ctx, obj, func(obj client.Object) error { p.judge.DropRefs(obj); return nil }); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("can't remove its ownerRef after an orphaning delete: %w", err)
 	}
-	p.out.of(obj.ID()).did |= updated
+	p.out.about(obj).did |= updated
 	return nil
 }
 
@@ -83,9 +112,9 @@ func (p *pass) disown(ctx context.Context, obj kinds.Object) error {
 func (p *pass) wrote(before client.Object, now kinds.Object) {
 	switch {
 	case before == nil:
-		p.out.of(now.ID()).did |= created
+		p.out.about(now).did |= created
 	case now.GetResourceVersion() != before.GetResourceVersion():
-		p.out.of(now.ID()).did |= updated
+		p.out.about(now).did |= updated
 	default:
 		return
 	}

@@ -22,10 +22,8 @@ func managedIn(obj metav1.Object, manager string) managed {
 	entries := obj.GetManagedFields()
 	m := managed{theirs: &fieldpath.Set{}, unknown: len(entries) == 0}
 	for _, entry := range entries {
-		set := &fieldpath.Set{}
-		data, err := json.Marshal(entry.FieldsV1)
-		switch {
-		case entry.Subresource == "status", err != nil, set.FromJSON(bytes.NewReader(data)) != nil:
+		switch set := setOf(entry); {
+		case entry.Subresource == "status", set == nil:
 		case entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "":
 			m.ours = set
 		default:
@@ -33,6 +31,15 @@ func managedIn(obj metav1.Object, manager string) managed {
 		}
 	}
 	return m
+}
+
+// setOf returns the fields of an entry, or nil if they can't be read.
+func setOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
+	set := &fieldpath.Set{}
+	if data, err := json.Marshal(entry.FieldsV1); err != nil || set.FromJSON(bytes.NewReader(data)) != nil {
+		return nil
+	}
+	return set
 }
 
 // inParts reports whether the value's fields or items have managers of their own.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/immutable"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
@@ -56,7 +58,7 @@ func (c Marked) ObstacleToReplacing(have client.Object, policy metav1.DeletionPr
 	for _, path := range c.CreateOnly {
 		old, _, _ := unstructured.NestedFieldNoCopy(stored, path...)
 		if given, _, _ := unstructured.NestedFieldNoCopy(config, path...); !reflect.DeepEqual(old, given) {
-			return fmt.Errorf("the stored value of CreateOnly%q would be lost; give that value in the config, or delete the child", path)
+			return explain.Advise(fmt.Errorf("the stored value of %s would be lost", strings.Join(path, ".")), "give the config that value for CreateOnly%q", path)
 		}
 	}
 	kind, orphans := c.Object.GroupVersionKind().GroupKind(), policy == metav1.DeletePropagationOrphan
@@ -75,7 +77,7 @@ func (c Marked) ObstacleToReplacing(have client.Object, policy metav1.DeletionPr
 	case orphans && kind == kinds.StatefulSet && !immutable.ClaimTemplates(stored).IsSuperset(immutable.ClaimTemplates(config)):
 		return errors.New("the pods that it leaves would lack a new claim template's volume, and could not be updated")
 	case !orphans && policy != "" && kind == kinds.StatefulSet && whenDeleted == "Delete":
-		return errors.New("its claims would be deleted with it; use the policy Orphan")
+		return explain.Advise(errors.New("its claims would be deleted with it"), "use the policy Orphan")
 	}
 	return nil
 }

@@ -66,6 +66,7 @@ func (g *Guard) removeFinalizerFromAnyVersion(ctx context.Context) error {
 		err = g.cluster.Client.Patch(ctx, released, client.RawPatch(types.JSONPatchType, patch))
 	}
 	if err == nil {
+		logWrite(ctx, ".metadata.finalizers")
 		g.finalizer.Remove(owner)
 	}
 	return err
@@ -82,6 +83,7 @@ func (g *Guard) patchFinalizer(ctx context.Context, newPatch func(metav1.Object)
 	if err := g.cluster.Client.Patch(ctx, reply, client.RawPatch(patch.Type, patch.Data)); err != nil {
 		return err
 	}
+	logWrite(ctx, ".metadata.finalizers")
 	owner.SetFinalizers(reply.GetFinalizers())
 	owner.SetResourceVersion(reply.GetResourceVersion())
 	return nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -125,4 +126,8 @@ func (g *Guard) Recheck(ctx context.Context) (client.Object, error) {
 // IsOrphaned reports whether any version of the owner that has been seen shows an orphaning delete.
 func (g *Guard) IsOrphaned() bool {
 	return g.history.Get().Orphan || g.Latest != nil && g.history.With(g.Latest).Orphan
+}
+
+func logWrite(ctx context.Context, field string) {
+	logr.FromContextOrDiscard(ctx).Info("Updated owner", "fields", []string{field})
 }

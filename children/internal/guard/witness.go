@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,6 +26,7 @@ func (g *Guard) MakeWitness(ctx context.Context) error {
 		return fmt.Errorf("can't create its witness, without which an orphaning delete can be missed; "+
 			"the controller needs create, get and delete on controllerrevisions.apps in the namespace %s: %w", witness.GetNamespace(), err)
 	}
+	logr.FromContextOrDiscard(ctx).Info("Created witness", "name", witness.GetName())
 	return g.patchAnnotation(ctx, func(owner client.Object) { marks.Annotate(owner, g.owner.WitnessKey, g.owner.UIDKey()) })
 }
 
@@ -62,6 +64,7 @@ func (g *Guard) dropWitness(ctx context.Context) error {
 	if err := g.cluster.Client.Delete(ctx, witness); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("can't delete its witness, the ControllerRevision %s: %w", witness.GetName(), err)
 	}
+	logr.FromContextOrDiscard(ctx).Info("Deleted witness", "name", witness.GetName())
 	return nil
 }
 
@@ -74,6 +77,7 @@ func (g *Guard) patchAnnotation(ctx context.Context, edit func(owner client.Obje
 	case err != nil:
 		return fmt.Errorf("can't write its annotation %s: %w", g.owner.WitnessKey, err)
 	}
+	logWrite(ctx, ".metadata.annotations."+g.owner.WitnessKey)
 	edit(owner)
 	owner.SetGeneration(reply.GetGeneration()) // a Deployment counts its annotations
 	owner.SetResourceVersion(reply.GetResourceVersion())

@@ -5,6 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/hashkey"
@@ -60,7 +61,7 @@ func (j *Judge) Unwanted(obj kinds.Object) Prune {
 	case kinds.IsTerminating(have), control == marks.EarlierOwner:
 		p.Fate = Going
 	case p.Life == marks.Unreadable:
-		p.Fate, p.Why = Suspect, illegible
+		p.Fate, p.Why = Suspect, explain.ErrIllegible.Error()
 	case len(plan.Suspect) > 0:
 		p.Fate, p.Why = Suspect, "its marks don't prove that it is a child and not a copy; delete it, or remove the marks"
 	case !p.IsSole:

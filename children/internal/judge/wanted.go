@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/hashkey"
@@ -83,15 +84,13 @@ func (j *Judge) Wanted(w Wish, have client.Object) (Put, error) {
 	case kinds.IsTerminating(have), control == marks.EarlierOwner && !w.Adopt && recorded == marks.Ordinary:
 		step = Wait
 	case step != Take && recorded == marks.Unreadable:
-		step, err = Skip, fmt.Errorf("%s: %w", illegible, j.heldBy(have, names.ID{}))
+		step, err = Skip, fmt.Errorf("%w: %w", explain.ErrIllegible, j.heldBy(have, names.ID{}))
 	case step != Update:
 	case (m.Hold == marks.ByRef) != (control == marks.ThisOwner), control == marks.EarlierOwner, m.Life != recorded, m.Noted && !j.IsNoted(have):
 		step = Take
 	}
 	return Put{step, m}, err
 }
-
-const illegible = "its record of Retain or DeleteFirst can't be read; remove the annotation that ends in .retained, .unretained or .delete-first"
 
 // right says by what right the owner may have an object: Update, Join or Take.
 func (j *Judge) right(w Wish, have client.Object) (Step, error) {
@@ -100,7 +99,8 @@ func (j *Judge) right(w Wish, have client.Object) (Step, error) {
 	case verdict == hashkey.Foreign, verdict == hashkey.Unknown, verdict == hashkey.Cloned && !w.Adopt:
 		return Skip, j.conflict(have)
 	case control == marks.SomebodyElse:
-		return Skip, &ownership.ControlledError{Object: client.ObjectKeyFromObject(have), Controller: *metav1.GetControllerOf(have)}
+		return Skip, explain.Advise(&ownership.ControlledError{Object: client.ObjectKeyFromObject(have), Controller: *metav1.GetControllerOf(have)},
+			"use another name, or have that ownerRef removed")
 	case verdict == hashkey.Ours, w.Shared && j.Shares(have):
 		return Update, nil
 	}

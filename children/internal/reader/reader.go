@@ -2,7 +2,9 @@
 package reader
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,6 +68,7 @@ func (s *Scope) listByLabel(ctx context.Context, from client.Reader, o *marks.Ow
 func gather(ctx context.Context, o *marks.Owner, k *kinds.Kind, list func(context.Context, labels.Selector) ([]client.Object, error)) ([]kinds.Object, error) {
 	objs, err := hashkey.Gather(ctx, o.Marker, o.ID, nil, list, nil)
 	if err != nil {
+		err = cmp.Or(errors.Unwrap(err), err) // Gather adds only the selector
 		return nil, fmt.Errorf("can't tell which %s objects are its children: %w", k.GroupKind(), err)
 	}
 	found := make([]kinds.Object, len(objs))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/finalizers"
@@ -62,7 +63,7 @@ func (s *Scope) ListIn(ctx context.Context, from client.Reader, k *kinds.Kind, n
 	for _, namespace := range namespaces {
 		objs, err := k.List(ctx, from, append(slices.Clip(opts), client.InNamespace(namespace))...)
 		if apierrors.IsForbidden(err) && namespace == "" {
-			return nil, fmt.Errorf("%w; if the controller has only Roles, name their namespaces in Config.Namespaces", err)
+			return nil, explain.Advise(err, "if the controller has only Roles, name their namespaces in Config.Namespaces")
 		}
 		if err != nil {
 			return nil, s.checkUnserved(ctx, k, namespace, err)
@@ -98,5 +99,5 @@ func (s *Scope) checkUnserved(ctx context.Context, k *kinds.Kind, namespace stri
 	if len(served) == 0 {
 		return err
 	}
-	return fmt.Errorf("the server has %s in %s, but not in %s; change the version in Config.Kinds", k.GroupKind(), strings.Join(served, " and "), k.Version)
+	return explain.Advise(fmt.Errorf("the server has %s in %s, but not in %s", k.GroupKind(), strings.Join(served, " and "), k.Version), "change the version in Config.Kinds")
 }
