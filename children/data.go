@@ -32,7 +32,7 @@ func (p *pass) deleteData(ctx context.Context, d judge.Prune) (deleted bool, _ e
 	if occupied, err := p.isOccupied(ctx, d.ID()); occupied || err != nil {
 		return false, err
 	}
-	if err := p.guard.Allow(ctx, guard.Grave); err != nil || !p.isGivenUp(p.guard.Latest, d) {
+	if err := p.guard.AllowPruning(ctx, guard.Grave, d.GetUID()); err != nil || !p.isGivenUp(p.guard.Latest, d) {
 		return false, err
 	}
 	err := p.drop(ctx, d)

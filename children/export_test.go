@@ -1,6 +1,7 @@
 package children
 
 import (
+	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,5 +26,13 @@ func Age(s *Set, by time.Duration) {
 	for _, k := range s.scope.Kinds {
 		_ = s.scope.UnlessAbsent(k, nil, time.Now())
 		_ = s.scope.UnlessAbsent(k, &meta.NoKindMatchError{}, time.Now().Add(-by))
+	}
+}
+
+// Index makes a watched Set index its cache, as its first pass would.
+func Index(ctx context.Context, s *Set) {
+	owner, _ := s.scope.For(names.ID{Group: s.ownerKind.Group, Kind: s.ownerKind.Kind, Name: "any"}, nil)
+	for _, k := range s.scope.Kinds {
+		_, _ = s.watcher.Load().ListCached(ctx, owner, k)
 	}
 }

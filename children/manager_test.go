@@ -170,7 +170,11 @@ func (f *feed) Watch(metav1.ListOptions) (watch.Interface, error) {
 // cache reads from cached, and gives its indexes to indexer, if there is one. Call children.SeeOwner for each event.
 func watchWithoutEvents(ctx context.Context, set *children.Set, cached client.Reader, indexer client.FieldIndexer) error {
 	mgr := stubManager{cache: stubCache{reader: cached, indexer: indexer}}
-	return set.Watch(ctx, mgr, builder.ControllerManagedBy(mgr))
+	if err := set.Watch(ctx, mgr, builder.ControllerManagedBy(mgr)); err != nil {
+		return err
+	}
+	children.Index(ctx, set)
+	return nil
 }
 
 type stubManager struct {

@@ -88,6 +88,12 @@ func (p *pass) failOwner(err error) {
 	}
 }
 
+// isCancelled reports whether the pass must end, and records why.
+func (p *pass) isCancelled(ctx context.Context) bool {
+	p.failOwner(ctx.Err())
+	return ctx.Err() != nil
+}
+
 // warn logs something that is no Problem, and has an Event recorded for it.
 func (p *pass) warn(ctx context.Context, about *outcome, reason, note string) {
 	about.event, about.note = reason, note

@@ -35,6 +35,9 @@ func (p *pass) prune(ctx context.Context, unwanted []judge.Prune) (left leftover
 		if d.Fate == judge.Ignore || d.Fate == judge.Collect {
 			continue
 		}
+		if p.isCancelled(ctx) {
+			return leftovers{failed: true}
+		}
 		out, waitsFor := p.out.about(d.Object), p.obstacleToPruning(d)
 		out.is("", "")
 		switch {
@@ -106,7 +109,7 @@ func (p *pass) pruneOrdinary(ctx context.Context, d *judge.Prune) (done bool, _ 
 			return true, nil
 		}
 	}
-	if err := p.guard.Allow(ctx, guard.Lasting); err != nil {
+	if err := p.guard.AllowPruning(ctx, guard.Lasting, d.GetUID()); err != nil {
 		return false, err
 	}
 	if p.judge.Shares(d.Object.Object) {

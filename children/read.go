@@ -2,15 +2,12 @@ package children
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/explain"
@@ -115,8 +112,7 @@ func (p *pass) readWhole(ctx context.Context, w *wanted, have client.Object) (*u
 		return nil, fmt.Errorf("can't read its stored fields: %w", err)
 	}
 	if stored.GetResourceVersion() != have.GetResourceVersion() {
-		return nil, apierrors.NewConflict(schema.GroupResource{Group: w.id.Group, Resource: w.id.Kind}, w.id.Name,
-			errors.New("the child has changed or gone since it was read; reconcile its owner again"))
+		return nil, staleChild(w.id)
 	}
 	return stored, nil
 }

@@ -17,6 +17,9 @@ func (p *pass) release(ctx context.Context) {
 		p.holdOwner(err)
 		return
 	}
+	if !p.judge.OwnerLives() {
+		p.guard.NoteListed()
+	}
 	// A foreground delete also takes the ref from a child that has a second owner.
 	known := p.guard.Deletion
 	orphaning := known.Orphan || known.Seen && !known.Foreground && slices.ContainsFunc(found, p.judge.LostItsRef)
@@ -36,13 +39,40 @@ func (p *pass) release(ctx context.Context) {
 	}
 }
 
+// onlyWaits reports whether the cache shows that a terminating owner must wait for a child, and that there is nothing
+// else to do. If so, it records the outcomes. Live lists on each event would cost as many as there are children.
+func (p *pass) onlyWaits(ctx context.Context) bool {
+	if !p.guard.ListedLately() || p.guard.Deletion.Orphan {
+		return false
+	}
+	found, complete := p.read(ctx, nil)
+	all := p.judgeUnwanted(found)
+	p.judge.TakeOver(all)
+	othersWait := slices.ContainsFunc(all, func(d judge.Prune) bool { return d.GoesFirst })
+	isDue := func(d judge.Prune) bool {
+		if d.Fate == judge.Retain {
+			return !p.judge.IsMarked(d.Object.Object, p.judge.MarkingOfData(d)) || !othersWait && d.MayBeAsked && p.isGivenUp(p.judge.Object, d)
+		}
+		return (d.Fate == judge.Delete || d.Fate == judge.Leave) && (!othersWait || d.Life == marks.DeletedFirst) || p.judge.LostItsRef(d.Object)
+	}
+	if !complete || !slices.ContainsFunc(all, judge.Prune.Lingers) || slices.ContainsFunc(all, isDue) || !p.guard.Deletion.Foreground && judge.InTheWay(all, all) != nil {
+		return false
+	}
+	p.prune(ctx, all)
+	return true
+}
+
 // pruneAll reports whether nothing is left that needs the finalizer.
 func (p *pass) pruneAll(ctx context.Context, found []kinds.Object) bool {
-	unwanted := p.judgeUnwanted(found)
-	p.judge.TakeOver(unwanted)
+	all := p.judgeUnwanted(found)
+	p.judge.TakeOver(all)
+	unwanted := all
 	for range 3 { // those that go first, the others, and the check that all are gone
 		left := p.prune(ctx, unwanted)
 		if left.failed || len(left.deleted) == 0 {
+			if !left.failed && !p.guard.Deletion.Foreground {
+				p.prune(ctx, judge.InTheWay(left.rest, all))
+			}
 			return !left.failed && !left.holdOwner()
 		}
 		terminating, err := p.scope.Reread(ctx, p.judge.Owner, left.deleted)
@@ -61,6 +91,9 @@ func (p *pass) pruneAll(ctx context.Context, found []kinds.Object) bool {
 func (p *pass) rescue(ctx context.Context, found []kinds.Object, orphaning bool) (ok bool) {
 	ok = true
 	for _, d := range p.judgeUnwanted(found) {
+		if p.isCancelled(ctx) {
+			return false
+		}
 		var err error
 		// After an orphaning delete, a child's missing ownerRef may be the only sign of it. A record would explain
 		// the missing ref, so after a restart Sync would delete the other children. Leave such a child unrecorded.

@@ -58,7 +58,10 @@ type Config struct {
 	// namespaces, and Sync and [Set.Strays] list no other, so Roles there are enough.
 	// Limit the manager's cache to them too. It is then an error to sync an owner in
 	// another namespace, or to want a child that is cluster-scoped or in another
-	// namespace. Such a child from earlier is not found, and is not deleted.
+	// namespace. Such a child from earlier is not found, and is not deleted. With Remote,
+	// these are namespaces of the remote cluster, and an owner may be anywhere.
+	//
+	// If the controller may get namespaces, one that was deleted with its Roles holds up no owner.
 	Namespaces []string
 
 	// Client sends the writes. It may read from a cache, as a manager's does.

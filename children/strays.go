@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,11 +45,17 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 	}
 	// The owners are read last, so that the child of a new owner is not taken for a stray.
 	exists := sets.New[names.ID]()
-	namespaces := s.scope.Namespaces
-	if namespaces == nil || s.ownerKind.Scope() == meta.RESTScopeNameRoot {
-		namespaces = []string{""}
+	namespaces := sets.New[string]()
+	for _, obj := range marked {
+		for _, owner := range s.scope.OwnersOf(obj.Object) {
+			if s.scope.Namespaces == nil {
+				namespaces.Insert("")
+			} else if s.scope.CoversOwner(owner.Namespace) {
+				namespaces.Insert(owner.Namespace)
+			}
+		}
 	}
-	for _, namespace := range namespaces {
+	for _, namespace := range sets.List(namespaces) {
 		owners, err := s.ownerKind.List(ctx, s.owners.Live, client.InNamespace(namespace))
 		if err != nil {
 			return nil, fmt.Errorf("children: can't list %s: %w", s.ownerKind.GroupKind(), err)
@@ -60,7 +65,7 @@ func (s *Set) Strays(ctx context.Context) ([]client.Object, error) {
 		}
 	}
 	mayExist := func(owner names.ID) bool {
-		return exists.Has(owner) || owner.Namespace != "" && !s.scope.Covers(owner.Namespace)
+		return exists.Has(owner) || !s.scope.CoversOwner(owner.Namespace)
 	}
 	slices.SortFunc(marked, func(a, b kinds.Object) int { return a.ID().Compare(b.ID()) })
 	var strays []client.Object

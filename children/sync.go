@@ -44,8 +44,8 @@ import (
 //   - [hashkey.ErrInvalid]: misuse. A child that has no name, is wanted twice, is
 //     not of Config.Kinds or needs a missing Config.Finalizer is reported before
 //     anything is written.
-//   - an error for which apierrors.IsConflict is true: the owner or a child has
-//     changed since it was read. Before it deletes or adopts anything, or creates
+//   - an error for which apierrors.IsConflict is true: the owner or a child has changed
+//     since it was read, and nothing else went wrong. Before it deletes or adopts anything, or creates
 //     what the garbage collector won't clean up, Sync checks the owner with a live read.
 //
 // Sync prunes only what a stamp proves. An unwanted object that has just an
@@ -80,6 +80,9 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 
 	var hasRef, lacksRef, needsFinalizer bool
 	for i := range want {
+		if p.isCancelled(ctx) {
+			return
+		}
 		w := &want[i]
 		now, err := p.put(ctx, w)
 		p.settle(w, now, err)
@@ -100,7 +103,7 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 	p.undoIfOwnerLeft(ctx) // data that stays may have got its ref back
 
 	switch {
-	case !p.scope.HasFinalizer(), p.guard.Stale() != nil:
+	case !p.scope.HasFinalizer(), p.guard.Stale() != nil, ctx.Err() != nil:
 	case left.holdOwner():
 		p.failOwner(p.guard.AddFinalizer(ctx))
 	case needsFinalizer, p.partial, p.unready != nil, p.blocker != nil:
@@ -165,7 +168,7 @@ func (p *pass) cleanUp(ctx context.Context, children []Child) {
 		p.holdOwner(err)
 	case p.guard.Deletion.Orphan && p.scope.Remote && len(p.judge.LastWanted) == 0:
 		p.failOwner(p.guard.Release(ctx)) // nothing has to be written there, so the cluster need not be reachable
-	default:
+	case !p.onlyWaits(ctx):
 		for i := range want {
 			p.warnOfStrandedPods(ctx, &want[i])
 		}

@@ -61,7 +61,7 @@ func (s *Set) checkOwner(owner client.Object) error {
 	case owner.GetName() == "", owner.GetUID() == "", owner.GetResourceVersion() == "":
 		return invalid("owner %s needs a name, a UID and a resourceVersion; read it from the server, or in a test from a childrentest.Cluster",
 			s.ownerKind.IDOf(owner))
-	case owner.GetNamespace() != "" && !s.scope.Covers(owner.GetNamespace()):
+	case !s.scope.CoversOwner(owner.GetNamespace()):
 		return invalid("owner %s is outside Config.Namespaces", s.ownerKind.IDOf(owner))
 	}
 	return nil

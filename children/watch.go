@@ -20,6 +20,9 @@ import (
 // of owner, has the same Finalizer, or the same Marker key and a kind of child in
 // the manager's cache.
 //
+// As with b.Owns, the manager ends with an error if the cache of one of Config.Kinds
+// doesn't sync in time, as when the controller may not list the kind.
+//
 // Watch also indexes the manager's cache by owner, so that a pass takes no longer
 // as owners are added, and lets owners that are deleted together share their live
 // lists. Neither applies to the labels of a legacy scheme.
@@ -50,6 +53,9 @@ func (s *Set) Watch(ctx context.Context, mgr manager.Manager, b *builder.Builder
 		return invalid("Watch was already called; make a Set for each controller")
 	}
 	sources, err := w.Sources(ctx)
+	if err != nil {
+		s.watcher.Store(nil)
+	}
 	if errors.Is(err, reader.ErrTwoSets) {
 		return invalid("%w", err)
 	} else if err != nil {

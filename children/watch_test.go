@@ -210,7 +210,7 @@ func TestWatchRefusesASecondCallAndASecondSetWithTheSameKeyOrFinalizer(t *testin
 	require.NoError(t, o.set.Watch(t.Context(), o.mgr, builder.ControllerManagedBy(o.mgr)))
 	assert.ErrorIs(t, o.set.Watch(t.Context(), o.mgr, builder.ControllerManagedBy(o.mgr)), hashkey.ErrInvalid)
 	o.restart()
-	assert.ErrorContains(t, o.set.Watch(t.Context(), o.mgr, builder.ControllerManagedBy(o.mgr)), "can't index ConfigMap")
+	assert.ErrorContains(t, o.set.Watch(t.Context(), o.mgr, builder.ControllerManagedBy(o.mgr)), "has the Marker key example.com/owner for ConfigMap")
 
 	o.config.Marker = hashkey.MustNewMarker("example.com/other")
 	o.restart()

@@ -2,6 +2,7 @@ package children
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -36,6 +37,8 @@ func (p *pass) sendPatch(ctx context.Context, have kinds.Object, obj client.Obje
 	err := p.scope.Client.Patch(ctx, obj, client.MergeFromWithOptions(have.Object, client.MergeFromWithOptimisticLock{}))
 	if err == nil {
 		logWrite(ctx, have.ID(), have.Object, obj)
+	} else if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: %w", staleChild(have.ID()), errGone)
 	}
 	return err
 }
@@ -90,7 +93,7 @@ func (p *pass) drop(ctx context.Context, d judge.Prune) (err error) {
 	}
 	if err == nil {
 		p.out.about(d.Object).did |= did
-	} else if !apierrors.IsNotFound(err) {
+	} else if !apierrors.IsNotFound(err) && !errors.Is(err, errGone) {
 		return fmt.Errorf("can't prune it: %w", err)
 	}
 	return nil
@@ -101,7 +104,7 @@ func (p *pass) disown(ctx context.Context, obj kinds.Object) error {
 	if p.judge.ControlOf(obj.Object) != marks.ThisOwner {
 		return nil
 	}
-	if _, err := p.patch(ctx, obj, func(obj client.Object) error { p.judge.DropRefs(obj); return nil }); client.IgnoreNotFound(err) != nil {
+	if _, err := p.patch(ctx, obj, func(obj client.Object) error { p.judge.DropRefs(obj); return nil }); err != nil && !errors.Is(err, errGone) {
 		return fmt.Errorf("can't remove its ownerRef after an orphaning delete: %w", err)
 	}
 	p.out.about(obj).did |= updated

@@ -5,14 +5,18 @@ package guard
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/fields"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/children/internal/reader"
@@ -33,7 +37,9 @@ type Guard struct {
 	history   *reader.History
 
 	confirmed time.Time // when the owner was found as it was given, if that was after the children were read
+	behind    bool      // that read found the owner with another status
 	stale     error     // why the pass may take no more risks
+	conflict  error
 }
 
 // New returns the Guard for one pass.
@@ -62,23 +68,45 @@ const (
 )
 
 // Allow returns an error unless the owner is fit for a write with that risk.
-func (g *Guard) Allow(ctx context.Context, risk Risk) error {
+func (g *Guard) Allow(ctx context.Context, risk Risk) error { return g.allow(ctx, risk, false) }
+
+// AllowPruning is Allow for the deletion of an unwanted child, with one exception. An owner whose status
+// is written all the time is never found as it was given. So another status is no obstacle, if an earlier
+// pass saw the child before the owner had reached the given version: what is wanted is then newer than the child.
+func (g *Guard) AllowPruning(ctx context.Context, risk Risk, child types.UID) error {
+	err := g.allow(ctx, risk, g.history.Predates(child, g.owner.Object))
+	if err == nil {
+		g.history.Forget(child)
+	} else if g.behind && g.Latest != nil {
+		g.history.Note(child, g.Latest)
+	}
+	return err
+}
+
+func (g *Guard) allow(ctx context.Context, risk Risk, anyStatus bool) error {
 	switch {
 	case !kinds.IsTerminating(g.owner.Object) && g.history.Get().Seen:
 		return g.MarkStale()
 	case risk == Mendable:
 		return nil
-	case g.stale != nil, risk == Lasting && time.Since(g.confirmed) < time.Second:
+	case g.stale != nil && (!g.behind || !anyStatus):
+		return g.stale
+	case risk == Grave, time.Since(g.confirmed) > time.Second:
+		now, err := g.read(ctx)
+		if err != nil {
+			g.stale, g.behind = err, false
+			return err
+		}
+		if now == nil || !g.isAsGiven(now) && !g.differsOnlyInStatus(now) {
+			return g.MarkStale()
+		}
+		g.confirmed, g.behind = time.Now(), !g.isAsGiven(now)
+	}
+	if g.behind && !anyStatus {
+		g.stale = g.conflictError()
 		return g.stale
 	}
-	switch now, err := g.read(ctx); {
-	case err != nil:
-		g.stale = err
-	case now == nil, !g.isAsGiven(now):
-		return g.MarkStale()
-	}
-	g.confirmed = time.Now()
-	return g.stale
+	return nil
 }
 
 // ChildrenWereRead makes earlier reads of the owner void, since there may now be a child that only a newer owner wants.
@@ -100,15 +128,31 @@ func (g *Guard) isAsGiven(now client.Object) bool {
 	return g.finalizer.In(now) == g.HasFinalizer() && g.history.With(now).Orphan == g.Deletion.Orphan
 }
 
+func (g *Guard) differsOnlyInStatus(now client.Object) bool {
+	given := g.owner.Object
+	// The caller may have changed its copy of the spec, so go by the generation if that can tell.
+	sameSpec := given.GetGeneration() != 0 && given.GetGeneration() == now.GetGeneration()
+	return !kinds.IsTerminating(given) && !slices.ContainsFunc(fields.Changed(given, now), func(path string) bool {
+		return !sameSpec || strings.HasPrefix(path, ".metadata.")
+	})
+}
+
 // Stale returns the error with which the owner has failed a check, or nil.
 func (g *Guard) Stale() error { return g.stale }
 
 // MarkStale notes that the owner has changed, and returns the error that says so.
 func (g *Guard) MarkStale() error {
-	id := g.owner.ID
-	g.stale = apierrors.NewConflict(schema.GroupResource{Group: id.Group, Resource: id.Kind}, id.Name,
-		errors.New("the owner has changed or gone since it was read; reconcile it again"))
+	g.stale, g.behind = g.conflictError(), false
 	return g.stale
+}
+
+// conflictError returns one error for the whole pass, so that it is reported once.
+func (g *Guard) conflictError() error {
+	if id := g.owner.ID; g.conflict == nil {
+		g.conflict = apierrors.NewConflict(schema.GroupResource{Group: id.Group, Resource: id.Kind}, id.Name,
+			errors.New("the owner has changed or gone since it was read; reconcile it again"))
+	}
+	return g.conflict
 }
 
 // Recheck reads the owner after writes that its deletion may have overtaken. It returns nil if the owner has gone.
@@ -131,3 +175,9 @@ func (g *Guard) IsOrphaned() bool {
 func logWrite(ctx context.Context, field string) {
 	logr.FromContextOrDiscard(ctx).Info("Updated owner", "fields", []string{field})
 }
+
+// ListedLately reports whether a pass has listed a terminating owner's children live in the last minute.
+func (g *Guard) ListedLately() bool { return time.Since(g.Deletion.Listed) < time.Minute }
+
+// NoteListed is for ListedLately.
+func (g *Guard) NoteListed() { g.history.Update(func(d *reader.Deletion) { d.Listed = time.Now() }) }

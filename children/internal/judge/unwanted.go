@@ -113,6 +113,24 @@ func (j *Judge) TakeOver(unwanted []Prune) {
 	}
 }
 
+// Lingers reports whether the owner waits for the child to finish terminating.
+func (p Prune) Lingers() bool { return p.Fate == Going && p.Holds }
+
+// InTheWay returns those of all that Sync must delete itself, because one of rest lingers. Its finalizer may wait
+// for a sibling with a ref, as a volume does for its claim, and the garbage collector would wait for the owner.
+func InTheWay(rest, all []Prune) (siblings []Prune) {
+	if !slices.ContainsFunc(rest, Prune.Lingers) || slices.ContainsFunc(rest, func(p Prune) bool { return p.GoesFirst }) {
+		return nil
+	}
+	for _, p := range all {
+		if p.Fate == Collect && p.IsSole && !kinds.IsTerminating(p.Object) {
+			p.Fate = Delete
+			siblings = append(siblings, p)
+		}
+	}
+	return siblings
+}
+
 // Turn orders the pruning. The children that show a takeover go after the other data,
 // so that a pass which is cut off leaves that sign. A container goes after its contents.
 func (p Prune) Turn() int {

@@ -78,7 +78,7 @@ func (w *Watcher) OwnerHandler() handler.EventHandler {
 		w.listings.close(w.owners.IDOf(owner))
 	}
 	observe := func(owner client.Object, q Queue) {
-		if w.SeeOwner(owner); owner.GetDeletionTimestamp() != nil {
+		if w.SeeOwner(owner) { // and not for each write to its status
 			q.Add(requestFor(w.owners.IDOf(owner)))
 		}
 	}
@@ -102,11 +102,13 @@ func (w *Watcher) OwnerHandler() handler.EventHandler {
 	}
 }
 
-// SeeOwner notes what a version of an owner shows of its deletion.
-func (w *Watcher) SeeOwner(owner client.Object) {
-	if owner.GetDeletionTimestamp() != nil && w.see(owner) {
+// SeeOwner notes what a version of an owner shows of its deletion, and reports whether that is anything new.
+func (w *Watcher) SeeOwner(owner client.Object) bool {
+	isNew := kinds.IsTerminating(owner) && w.see(owner)
+	if isNew {
 		w.listings.open(w.owners.IDOf(owner))
 	}
+	return isNew
 }
 
 func requestFor(owner names.ID) reconcile.Request {

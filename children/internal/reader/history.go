@@ -2,16 +2,20 @@ package reader
 
 import (
 	"slices"
+	"strconv"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Deletion is what is known about how an owner is being deleted.
 type Deletion struct {
 	Seen, Orphan, Foreground bool
-	Witnessed                bool // its witness has been read
-	Released                 bool // a pass has removed the finalizer, whatever the cache says
+	Witnessed                bool      // its witness has been read
+	Listed                   time.Time // when a pass last listed its children live
+	Released                 bool      // a pass has removed the finalizer, whatever the cache says
 }
 
 func (d Deletion) with(owner metav1.Object) Deletion {
@@ -23,11 +27,13 @@ func (d Deletion) with(owner metav1.Object) Deletion {
 	return d
 }
 
-// History collects what passes and events have shown of one owner's deletion.
+// History collects what passes and events have shown of the versions of one owner.
 type History struct {
 	watched bool // an event handler sees every version of the owner
 	mu      sync.Mutex
 	known   Deletion
+	// older has unwanted children, each with a version of the owner that was read after the child was seen.
+	older map[types.UID]uint64
 }
 
 // Get returns what is known.
@@ -54,4 +60,43 @@ func (h *History) With(owner metav1.Object) Deletion {
 		known.Seen = before.Seen // the cache may be ahead of the event handler, which may yet see the orphan finalizer
 	}
 	return known
+}
+
+// Note records that a child existed before a version of the owner was read.
+func (h *History) Note(child types.UID, owner metav1.Object) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if version := versionOf(owner); version > 0 && h.older[child] == 0 {
+		if h.older == nil {
+			h.older = map[types.UID]uint64{}
+		}
+		h.older[child] = version
+	}
+}
+
+// Predates reports whether a child is known to be older than a version of the owner.
+func (h *History) Predates(child types.UID, owner metav1.Object) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	noted, ok := h.older[child]
+	return ok && noted <= versionOf(owner)
+}
+
+// Forget undoes Note.
+func (h *History) Forget(child types.UID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.older, child)
+}
+
+func (h *History) isEmpty() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return !h.known.Seen && len(h.older) == 0
+}
+
+// versionOf returns the resourceVersion, which grows with each write to one object, or 0 if it is no number.
+func versionOf(obj metav1.Object) uint64 {
+	version, _ := strconv.ParseUint(obj.GetResourceVersion(), 10, 64)
+	return version
 }

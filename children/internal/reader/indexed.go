@@ -36,7 +36,7 @@ func (w *Watcher) ListCached(ctx context.Context, o *marks.Owner, k *kinds.Kind)
 	if len(namespaces) == 0 {
 		return nil, nil
 	}
-	if err := w.watchLate(ctx, k); err != nil {
+	if err := w.watch(ctx, k, true); err != nil {
 		return nil, fmt.Errorf("can't watch %s: %w", k.GroupKind(), w.checkUnserved(ctx, k, namespaces[0], err))
 	}
 	return gather(ctx, o, k, func(ctx context.Context, selector labels.Selector) ([]client.Object, error) {
@@ -73,7 +73,7 @@ func (w *Watcher) ListLive(ctx context.Context, o *marks.Owner, k *kinds.Kind, d
 			continue
 		}
 		obj, err := k.Get(ctx, w.Live, old.ID())
-		if err != nil {
+		if err := w.unlessGone(ctx, old.GetNamespace(), err); err != nil {
 			return nil, err
 		}
 		if obj != nil {

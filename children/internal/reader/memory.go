@@ -16,7 +16,7 @@ import (
 // memory is all that a Set remembers about owners. An owner's entries go with the owner.
 type memory struct {
 	mu        sync.Mutex
-	deletions map[types.UID]*History
+	histories map[types.UID]*History
 	checked   map[types.UID]Checks
 	awaited   map[names.ID]sets.Set[names.ID] // by owner: the objects that it waits for
 	waiters   map[names.ID]sets.Set[names.ID] // by object: the owners that wait for it
@@ -24,7 +24,7 @@ type memory struct {
 
 func newMemory() *memory {
 	return &memory{
-		deletions: map[types.UID]*History{}, checked: map[types.UID]Checks{},
+		histories: map[types.UID]*History{}, checked: map[types.UID]Checks{},
 		awaited: map[names.ID]sets.Set[names.ID]{}, waiters: map[names.ID]sets.Set[names.ID]{},
 	}
 }
@@ -103,7 +103,7 @@ func (m *memory) forget(owner names.ID, uid types.UID) {
 	m.setAwaited(owner, nil)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.deletions, uid)
+	delete(m.histories, uid)
 	delete(m.checked, uid)
 }
 
@@ -116,10 +116,10 @@ func (m *memory) History(owner types.UID) *History {
 }
 
 func (m *memory) lockedHistoryOf(owner types.UID) *History {
-	if m.deletions[owner] == nil {
-		m.deletions[owner] = &History{watched: true}
+	if m.histories[owner] == nil {
+		m.histories[owner] = &History{watched: true}
 	}
-	return m.deletions[owner]
+	return m.histories[owner]
 }
 
 // see adds a version of a terminating owner to its history, and reports whether it has shown anything new.
@@ -129,12 +129,12 @@ func (m *memory) see(owner metav1.Object) bool {
 	return m.lockedHistoryOf(owner.GetUID()).Update(func(d *Deletion) { *d = d.with(owner) })
 }
 
-// dropEmptyHistory forgets the history of an owner that has not been seen terminating.
+// dropEmptyHistory forgets the history of an owner if it has nothing in it.
 func (m *memory) dropEmptyHistory(owner types.UID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if h := m.deletions[owner]; h != nil && !h.Get().Seen {
-		delete(m.deletions, owner)
+	if h := m.histories[owner]; h != nil && h.isEmpty() {
+		delete(m.histories, owner)
 	}
 }
 
@@ -142,5 +142,5 @@ func (m *memory) dropEmptyHistory(owner types.UID) {
 func (m *memory) Len() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(m.deletions) + len(m.checked) + len(m.awaited) + len(m.waiters)
+	return len(m.histories) + len(m.checked) + len(m.awaited) + len(m.waiters)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,6 +33,7 @@ type Scope struct {
 	Namespaces []string // nil for all
 	Finalizer  finalizers.Finalizer
 
+	reserved sync.Map // the names that Watch has taken on a manager
 	turns
 	absences
 }
@@ -42,6 +44,11 @@ func (s *Scope) HasFinalizer() bool { return s.Finalizer != finalizers.Finalizer
 // Covers reports whether Config.Namespaces allows a namespace.
 func (s *Scope) Covers(namespace string) bool {
 	return s.Namespaces == nil || slices.Contains(s.Namespaces, namespace)
+}
+
+// CoversOwner reports whether Config.Namespaces allows an owner's namespace.
+func (s *Scope) CoversOwner(namespace string) bool {
+	return namespace == "" || s.Remote || s.Covers(namespace)
 }
 
 // Searched returns the namespaces in which to list a kind, where "" stands for all.
@@ -65,12 +72,29 @@ func (s *Scope) ListIn(ctx context.Context, from client.Reader, k *kinds.Kind, n
 		if apierrors.IsForbidden(err) && namespace == "" {
 			return nil, explain.Advise(err, "if the controller has only Roles, name their namespaces in Config.Namespaces")
 		}
-		if err != nil {
+		if err = s.unlessGone(ctx, namespace, err); err != nil {
 			return nil, s.checkUnserved(ctx, k, namespace, err)
 		}
 		all = append(all, objs...)
 	}
 	return all, nil
+}
+
+// unlessGone returns the error of a read, or nil if it was forbidden because one of Config.Namespaces was deleted with its Roles.
+func (s *Scope) unlessGone(ctx context.Context, namespace string, err error) error {
+	if !apierrors.IsForbidden(err) || s.Namespaces == nil {
+		return err
+	}
+	stored := &metav1.PartialObjectMetadata{}
+	stored.SetGroupVersionKind(kinds.Namespace.WithVersion("v1"))
+	switch readErr := s.Live.Get(ctx, client.ObjectKey{Name: namespace}, stored); {
+	case apierrors.IsNotFound(readErr), readErr == nil && kinds.IsTerminating(stored):
+		return nil
+	case readErr != nil:
+		return explain.Advise(fmt.Errorf("%w; if the namespace %s was deleted, let the controller get namespaces, or create it again with the controller's Roles", err, namespace),
+			"or take it out of Config.Namespaces")
+	}
+	return err
 }
 
 // checkUnserved returns err, unless err says that a kind is not served and another

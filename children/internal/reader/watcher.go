@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,7 +42,8 @@ type Watcher struct {
 // watch is how far the watching of one kind has got.
 type watch struct {
 	mu      sync.Mutex
-	indexed bool // the kind is indexed, and its events are handled
+	indexed bool
+	handled bool // its events are handled
 	awaited bool // a pass has waited for its informer
 }
 
@@ -67,72 +69,111 @@ func NewWatcher(s *Scope, owners *kinds.Kind, ownerCache, childCache cache.Cache
 // ErrTwoSets is the cause of an error from Sources if another Set is in the way.
 var ErrTwoSets = errors.New("give each Set its own")
 
-// Sources indexes the caches, and returns the sources of the controller's events.
-func (w *Watcher) Sources(ctx context.Context) (sources []source.Source, _ error) {
-	for _, k := range w.Kinds {
-		namespaces := w.Searched(k, "")
-		if w.Remote || len(namespaces) == 0 {
-			continue // a controller doesn't start until its sources have synced, so remote kinds are watched late
+// Sources returns the sources of the controller's events. It starts no informer of children: a manager
+// would wait for such a one for ever, but a controller gives up after its CacheSyncTimeout.
+func (w *Watcher) Sources(ctx context.Context) ([]source.Source, error) {
+	for _, k := range w.local() {
+		if err := w.reserve(ctx, w.Marker.Key()+":"+k.GroupKind().String(), fmt.Sprintf("has the Marker key %s for %s", w.Marker.Key(), k.GroupKind())); err != nil {
+			return nil, err
 		}
-		switch err := w.informers.IndexField(ctx, k.NewObject(), w.index, w.indexValues); {
-		case IsUnserved(err):
-			w.SetUnserved(k, IsUnserved(w.checkUnserved(ctx, k, namespaces[0], err)))
-			continue
-		case isIndexedTwice(err):
-			return nil, fmt.Errorf("can't index %s: another Set on this manager has the same kind of owner and the Marker key %s; %w", k.GroupKind(), w.Marker.Key(), ErrTwoSets)
-		case err != nil:
-			return nil, fmt.Errorf("can't index %s: %w", k.GroupKind(), err)
+	}
+	if w.HasFinalizer() {
+		if err := w.reserve(ctx, w.Finalizer.String(), "keeps the finalizer "+w.Finalizer.String()); err != nil {
+			return nil, err
 		}
-		w.watches[k].indexed = true
-		sources = append(sources, source.Kind(w.informers, k.NewObject(), w.ChildHandler(k)))
 	}
-	// An empty index is the one thing that two Sets on a manager can both see.
-	if w.HasFinalizer() && isIndexedTwice(w.ownerCache.IndexField(ctx, w.owners.NewObject(), "kinship:"+w.Finalizer.String(),
-		func(client.Object) []string { return nil })) {
-		return nil, fmt.Errorf("another Set on this manager keeps the finalizer %s on the same kind of owner; %w", w.Finalizer, ErrTwoSets)
-	}
-	return append(sources, source.Kind(w.ownerCache, w.owners.NewObject(), w.OwnerHandler()), source.Func(w.Start)), nil
+	return []source.Source{source.Kind(w.ownerCache, w.owners.NewObject(), w.OwnerHandler()), w}, nil
 }
 
-// isIndexedTwice reports whether an informer has refused an index because its name is taken. That error has no type.
-func isIndexedTwice(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "indexer conflict")
+// local returns the kinds that the controller waits for before it starts. A remote cluster must not hold it up.
+func (w *Watcher) local() kinds.List {
+	return slices.DeleteFunc(slices.Clone(w.Kinds), func(k *kinds.Kind) bool { return w.Remote || len(w.Searched(k, "")) == 0 })
 }
 
-// Start tells the Watcher that its controller has started.
+// reserve takes a name for this Set. An empty index of the owners is the one thing that two Sets on a manager can both see.
+func (w *Watcher) reserve(ctx context.Context, name, what string) error {
+	if _, ok := w.reserved.Load(name); ok {
+		return nil // by an earlier call that failed later
+	}
+	switch err := w.ownerCache.IndexField(ctx, w.owners.NewObject(), "kinship:"+name, func(client.Object) []string { return nil }); {
+	case err == nil:
+		w.reserved.Store(name, true)
+		return nil
+	case strings.Contains(err.Error(), "indexer conflict"): // client-go gives that error no type
+		return fmt.Errorf("another Set on this manager, for the same kind of owner, %s; %w", what, ErrTwoSets)
+	default:
+		return fmt.Errorf("can't watch %s: %w", w.owners.GroupKind(), err)
+	}
+}
+
+func (w *Watcher) String() string { return "the children of " + w.owners.GroupKind().String() }
+
+// Start tells the Watcher that its controller is starting.
 func (w *Watcher) Start(ctx context.Context, q Queue) error {
 	w.running.Store(&controller{ctx, q})
 	return nil
 }
 
-// watchLate starts to watch a kind that is remote, or that the server did not serve when Watch was called.
-func (w *Watcher) watchLate(ctx context.Context, k *kinds.Kind) error {
-	state := w.watches[k]
+// WaitForSync watches each local kind that the server serves, and makes the controller wait for their caches.
+func (w *Watcher) WaitForSync(ctx context.Context) error {
+	var errs []error
+	left := w.local()
+	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		errs = nil
+		left = slices.DeleteFunc(left, func(k *kinds.Kind) bool {
+			err := w.watch(ctx, k, false)
+			if IsUnserved(err) {
+				w.SetUnserved(k, IsUnserved(w.checkUnserved(ctx, k, w.Searched(k, "")[0], err)))
+			} else if err != nil {
+				errs = append(errs, fmt.Errorf("children: can't watch %s: %w", k.GroupKind(), err))
+			}
+			return err == nil || IsUnserved(err)
+		})
+		return len(left) == 0, nil
+	})
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil // the manager is stopping
+	}
+	return errors.Join(errs...)
+}
+
+// watch indexes a kind and handles its events, unless that has been done.
+func (w *Watcher) watch(ctx context.Context, k *kinds.Kind, mayWait bool) error {
+	state, run := w.watches[k], w.running.Load()
 	state.mu.Lock()
 	defer state.mu.Unlock()
-	if state.indexed {
+	switch {
+	case state.handled:
 		return nil
-	}
-	run := w.running.Load()
-	if run == nil {
+	case run == nil && w.Remote:
 		return errors.New("the controller has not started")
+	case run == nil:
+		return w.indexOnce(ctx, k)
 	}
 	informer, err := w.informers.GetInformer(ctx, k.NewObject(), cache.BlockUntilSynced(false))
 	if err != nil {
 		return err
 	}
 	// Only the first pass waits, so that a kind which never syncs slows no other work.
-	if !state.awaited {
+	if mayWait && !state.awaited {
 		state.awaited = true
 		_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, patience, true, func(context.Context) (bool, error) { return informer.HasSynced(), nil })
 	}
 	if !informer.HasSynced() {
 		return errors.New("its cache has not synced yet; if that lasts, check that the cache is started, and may list and watch the kind")
 	}
-	if err = w.informers.IndexField(ctx, k.NewObject(), w.index, w.indexValues); err == nil {
+	if err = w.indexOnce(ctx, k); err == nil {
 		err = (&source.Informer{Informer: informer, Handler: w.ChildHandler(k)}).Start(run.ctx, run.queue)
 	}
-	state.indexed = err == nil
+	state.handled = err == nil
+	return err
+}
+
+func (w *Watcher) indexOnce(ctx context.Context, k *kinds.Kind) (err error) {
+	if state := w.watches[k]; !state.indexed {
+		err = w.informers.IndexField(ctx, k.NewObject(), w.index, w.indexValues)
+		state.indexed = err == nil
+	}
 	return err
 }
 
