@@ -181,3 +181,6 @@ func (g *Guard) ListedLately() bool { return time.Since(g.Deletion.Listed) < tim
 
 // NoteListed is for ListedLately.
 func (g *Guard) NoteListed() { g.history.Update(func(d *reader.Deletion) { d.Listed = time.Now() }) }
+
+// HasFinalizer reports whether the owner has the Set's finalizer.
+func (g *Guard) HasFinalizer() bool { return g.finalizer.In(g.owner.Object) }

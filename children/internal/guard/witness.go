@@ -49,25 +49,6 @@ func (g *Guard) AskWitness(ctx context.Context) error {
 	return nil
 }
 
-// dropWitness deletes the witness of an owner that has lost the finalizer, unless the garbage collector will.
-func (g *Guard) dropWitness(ctx context.Context) error {
-	terminating := kinds.IsTerminating(g.owner.Object)
-	if !g.owner.HasWitness() || terminating && !g.Deletion.Orphan {
-		return nil
-	}
-	if !terminating {
-		if err := g.patchAnnotation(ctx, func(owner client.Object) { marks.DropKeys(owner, g.owner.WitnessKey) }); err != nil {
-			return err
-		}
-	}
-	witness := g.owner.Witness()
-	if err := g.cluster.Client.Delete(ctx, witness); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("can't delete its witness, the ControllerRevision %s: %w", witness.GetName(), err)
-	}
-	logr.FromContextOrDiscard(ctx).Info("Deleted witness", "name", witness.GetName())
-	return nil
-}
-
 func (g *Guard) patchAnnotation(ctx context.Context, edit func(owner client.Object)) error {
 	owner, reply := g.owner.Object, kinds.Clone(g.owner.Object)
 	edit(reply)

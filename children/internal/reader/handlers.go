@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
@@ -109,8 +108,4 @@ func (w *Watcher) SeeOwner(owner client.Object) bool {
 		w.listings.open(w.owners.IDOf(owner))
 	}
 	return isNew
-}
-
-func requestFor(owner names.ID) reconcile.Request {
-	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}}
 }

@@ -18,18 +18,6 @@ import (
 // Cache implements Reader.
 func (w *Watcher) Cache() client.Reader { return w.informers }
 
-// indexValues files an object under the label value of each owner that its label
-// or its stamps name.
-func (w *Watcher) indexValues(obj client.Object) (values []string) {
-	if value, ok := obj.GetLabels()[w.Marker.Key()]; ok {
-		values = append(values, value)
-	}
-	for _, owner := range w.OwnersOf(obj) {
-		values = append(values, w.LabelOf(owner))
-	}
-	return values
-}
-
 // ListCached implements Reader.
 func (w *Watcher) ListCached(ctx context.Context, o *marks.Owner, k *kinds.Kind) ([]kinds.Object, error) {
 	namespaces := w.Searched(k, o.ID.Namespace)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -124,4 +125,19 @@ func (s *Scope) checkUnserved(ctx context.Context, k *kinds.Kind, namespace stri
 		return err
 	}
 	return explain.Advise(fmt.Errorf("the server has %s in %s, but not in %s", k.GroupKind(), strings.Join(served, " and "), k.Version), "change the version in Config.Kinds")
+}
+
+// serverStart is how long a server that is starting may deny that it has a custom kind.
+const serverStart = 30 * time.Second
+
+// UnlessAbsent returns the error of a live list at the time now, or nil if it shows that there can be no objects of the kind.
+func (s *Scope) UnlessAbsent(k *kinds.Kind, err error, now time.Time) error {
+	if !IsUnserved(err) {
+		s.firstDenied.Delete(k)
+		return err
+	}
+	if since, _ := s.firstDenied.LoadOrStore(k, now); s.Remote && now.Sub(since.(time.Time)) < serverStart {
+		return fmt.Errorf("the remote cluster may still be starting, so it must lack a kind for %s: %w", serverStart, err)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package reader
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
@@ -38,19 +37,4 @@ func (a *absences) SetUnserved(k *kinds.Kind, unserved bool) {
 	} else {
 		a.lastDenied.Delete(k)
 	}
-}
-
-// serverStart is how long a server that is starting may deny that it has a custom kind.
-const serverStart = 30 * time.Second
-
-// UnlessAbsent returns the error of a live list at the time now, or nil if it shows that there can be no objects of the kind.
-func (s *Scope) UnlessAbsent(k *kinds.Kind, err error, now time.Time) error {
-	if !IsUnserved(err) {
-		s.firstDenied.Delete(k)
-		return err
-	}
-	if since, _ := s.firstDenied.LoadOrStore(k, now); s.Remote && now.Sub(since.(time.Time)) < serverStart {
-		return fmt.Errorf("the remote cluster may still be starting, so it must lack a kind for %s: %w", serverStart, err)
-	}
-	return nil
 }

@@ -2,20 +2,14 @@ package reader
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/finalizers"
@@ -66,117 +60,6 @@ func NewWatcher(s *Scope, owners *kinds.Kind, ownerCache, childCache cache.Cache
 	return w
 }
 
-// ErrTwoSets is the cause of an error from Sources if another Set is in the way.
-var ErrTwoSets = errors.New("give each Set its own")
-
-// Sources returns the sources of the controller's events. It starts no informer of children: a manager
-// would wait for such a one for ever, but a controller gives up after its CacheSyncTimeout.
-func (w *Watcher) Sources(ctx context.Context) ([]source.Source, error) {
-	for _, k := range w.local() {
-		if err := w.reserve(ctx, w.Marker.Key()+":"+k.GroupKind().String(), fmt.Sprintf("has the Marker key %s for %s", w.Marker.Key(), k.GroupKind())); err != nil {
-			return nil, err
-		}
-	}
-	if w.HasFinalizer() {
-		if err := w.reserve(ctx, w.Finalizer.String(), "keeps the finalizer "+w.Finalizer.String()); err != nil {
-			return nil, err
-		}
-	}
-	return []source.Source{source.Kind(w.ownerCache, w.owners.NewObject(), w.OwnerHandler()), w}, nil
-}
-
-// local returns the kinds that the controller waits for before it starts. A remote cluster must not hold it up.
-func (w *Watcher) local() kinds.List {
-	return slices.DeleteFunc(slices.Clone(w.Kinds), func(k *kinds.Kind) bool { return w.Remote || len(w.Searched(k, "")) == 0 })
-}
-
-// reserve takes a name for this Set. An empty index of the owners is the one thing that two Sets on a manager can both see.
-func (w *Watcher) reserve(ctx context.Context, name, what string) error {
-	if _, ok := w.reserved.Load(name); ok {
-		return nil // by an earlier call that failed later
-	}
-	switch err := w.ownerCache.IndexField(ctx, w.owners.NewObject(), "kinship:"+name, func(client.Object) []string { return nil }); {
-	case err == nil:
-		w.reserved.Store(name, true)
-		return nil
-	case strings.Contains(err.Error(), "indexer conflict"): // client-go gives that error no type
-		return fmt.Errorf("another Set on this manager, for the same kind of owner, %s; %w", what, ErrTwoSets)
-	default:
-		return fmt.Errorf("can't watch %s: %w", w.owners.GroupKind(), err)
-	}
-}
-
-func (w *Watcher) String() string { return "the children of " + w.owners.GroupKind().String() }
-
-// Start tells the Watcher that its controller is starting.
-func (w *Watcher) Start(ctx context.Context, q Queue) error {
-	w.running.Store(&controller{ctx, q})
-	return nil
-}
-
-// WaitForSync watches each local kind that the server serves, and makes the controller wait for their caches.
-func (w *Watcher) WaitForSync(ctx context.Context) error {
-	var errs []error
-	left := w.local()
-	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		errs = nil
-		left = slices.DeleteFunc(left, func(k *kinds.Kind) bool {
-			err := w.watch(ctx, k, false)
-			if IsUnserved(err) {
-				w.SetUnserved(k, IsUnserved(w.checkUnserved(ctx, k, w.Searched(k, "")[0], err)))
-			} else if err != nil {
-				errs = append(errs, fmt.Errorf("children: can't watch %s: %w", k.GroupKind(), err))
-			}
-			return err == nil || IsUnserved(err)
-		})
-		return len(left) == 0, nil
-	})
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return nil // the manager is stopping
-	}
-	return errors.Join(errs...)
-}
-
-// watch indexes a kind and handles its events, unless that has been done.
-func (w *Watcher) watch(ctx context.Context, k *kinds.Kind, mayWait bool) error {
-	state, run := w.watches[k], w.running.Load()
-	state.mu.Lock()
-	defer state.mu.Unlock()
-	switch {
-	case state.handled:
-		return nil
-	case run == nil && w.Remote:
-		return errors.New("the controller has not started")
-	case run == nil:
-		return w.indexOnce(ctx, k)
-	}
-	informer, err := w.informers.GetInformer(ctx, k.NewObject(), cache.BlockUntilSynced(false))
-	if err != nil {
-		return err
-	}
-	// Only the first pass waits, so that a kind which never syncs slows no other work.
-	if mayWait && !state.awaited {
-		state.awaited = true
-		_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, patience, true, func(context.Context) (bool, error) { return informer.HasSynced(), nil })
-	}
-	if !informer.HasSynced() {
-		return errors.New("its cache has not synced yet; if that lasts, check that the cache is started, and may list and watch the kind")
-	}
-	if err = w.indexOnce(ctx, k); err == nil {
-		err = (&source.Informer{Informer: informer, Handler: w.ChildHandler(k)}).Start(run.ctx, run.queue)
-	}
-	state.handled = err == nil
-	return err
-}
-
-func (w *Watcher) indexOnce(ctx context.Context, k *kinds.Kind) (err error) {
-	if state := w.watches[k]; !state.indexed {
-		err = w.informers.IndexField(ctx, k.NewObject(), w.index, w.indexValues)
-		state.indexed = err == nil
-	}
-	return err
-}
-
 const heldOwnerRetry = 15 * time.Second
 
 // Remember implements Reader.
@@ -200,4 +83,20 @@ func (w *Watcher) Remember(ctx context.Context, owner client.Object, awaited []n
 	if run != nil && now != nil && awaitsMore {
 		run.queue.Add(requestFor(id))
 	}
+}
+
+// indexValues files an object under the label value of each owner that its label
+// or its stamps name.
+func (w *Watcher) indexValues(obj client.Object) (values []string) {
+	if value, ok := obj.GetLabels()[w.Marker.Key()]; ok {
+		values = append(values, value)
+	}
+	for _, owner := range w.OwnersOf(obj) {
+		values = append(values, w.LabelOf(owner))
+	}
+	return values
+}
+
+func requestFor(owner names.ID) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}}
 }
