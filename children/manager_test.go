@@ -44,6 +44,8 @@ type operator struct {
 	mgr manager.Manager
 	// unserved, while it is set, is a kind that the manager's mapper doesn't know.
 	unserved atomic.Pointer[string]
+	// unlistable is a kind that the informers may not list.
+	unlistable string
 	// ownerEvents is locked to keep the owners' informer from receiving events.
 	ownerEvents sync.Mutex
 }
@@ -144,6 +146,9 @@ func (f *feed) List(metav1.ListOptions) (runtime.Object, error) {
 	kind, err := f.GroupVersionKindFor(f.example)
 	if err != nil {
 		return nil, err
+	}
+	if kind.Kind == f.unlistable {
+		return nil, forbidden("no role")
 	}
 	list, err := f.Scheme().New(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	if err != nil {
