@@ -26,6 +26,8 @@ COUNT      ?= 10
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 ACTIONLINT    ?= $(TOOLS)/actionlint-1.7.12/bin/actionlint
 OLDEST_GO     ?= $(TOOLS)/go-1.24.13/bin/go
+KUBECTL       ?= $(TOOLS)/kubectl-$(KUBERNETES)/bin/kubectl
+HELM          ?= $(TOOLS)/helm-4.2.0/bin/helm
 ASSETS        := $(or $(abspath $(KUBEBUILDER_ASSETS)),$(TOOLS)/kubernetes-$(KUBERNETES)/bin)
 
 # $(call each,MODULES,COMMAND) runs COMMAND in each module.
@@ -80,6 +82,10 @@ test-install:
 
 test-cluster chaos bench-cost: export KUBEBUILDER_ASSETS := $(ASSETS)
 test-cluster chaos bench-cost: $(call installed,$(ASSETS)/kube-apiserver)
+
+# The tests run these through controlplane.Kubectl and controlplane.Helm.
+export KUBECTL HELM
+test-cluster: $(call installed,$(KUBECTL) $(HELM))
 
 # Each package starts its own control plane, so -p 1 runs one at a time.
 CLUSTER_FLAGS := -tags cluster -p 1 -count=1 -timeout 20m -skip '^TestChaos$$'
@@ -150,7 +156,7 @@ bench-once:
 
 # Programs. A folder's name has the version, so that a new version is installed anew.
 
-tools: $(call installed,$(ACTIONLINT) $(GOLANGCI_LINT) $(OLDEST_GO) $(ASSETS)/kube-apiserver)
+tools: $(call installed,$(ACTIONLINT) $(GOLANGCI_LINT) $(OLDEST_GO) $(KUBECTL) $(HELM) $(ASSETS)/kube-apiserver)
 
 # $(call conda,PACKAGES,VARIABLE) installs the program that the target names.
 conda = command -v micromamba >/dev/null || \
@@ -165,6 +171,12 @@ $(TOOLS)/actionlint-%/bin/actionlint:
 
 $(TOOLS)/go-%/bin/go:
 	@$(call conda,go-nocgo=$*,OLDEST_GO to the path of go 1.24)
+
+$(TOOLS)/kubectl-%/bin/kubectl:
+	@$(call conda,kubernetes-client=$*,KUBECTL to the path of kubectl)
+
+$(TOOLS)/helm-%/bin/helm:
+	@$(call conda,kubernetes-helm=$*,HELM to the path of helm)
 
 $(TOOLS)/kubernetes-%/bin/kube-apiserver:
 	@$(call conda,kubernetes-server=$* etcd=3.4.16,KUBEBUILDER_ASSETS to a folder with etcd and Kubernetes' servers)
