@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
@@ -30,7 +32,9 @@ type operator struct {
 	home, away string
 
 	// A test may set these before it calls run.
+	kind      string // of the owners
 	workers   int
+	retry     workqueue.TypedRateLimiter[reconcile.Request]
 	options   manager.Options
 	configure func(manager.Manager, *children.Config) error
 
@@ -47,7 +51,7 @@ type outcome struct {
 
 func newOperator(t testing.TB) *operator {
 	return &operator{
-		Operator: &controlplane.Operator{User: "controller"}, t: t,
+		Operator: &controlplane.Operator{User: "controller"}, t: t, kind: "Shop",
 		home: controlplane.Namespace(t, admin), away: controlplane.Namespace(t, admin),
 	}
 }
@@ -82,7 +86,7 @@ func (o *operator) runReconciler(setUp func(manager.Manager, *builder.Builder) e
 	o.Start(o.t, adminConfig, o.options, func(mgr manager.Manager) error {
 		o.mgr = mgr
 		b := builder.ControllerManagedBy(mgr).For(o.shop("")).WithEventFilter(predicate.GenerationChangedPredicate{}).
-			WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: o.workers})
+			WithOptions(runtimecontroller.Options{MaxConcurrentReconciles: o.workers, RateLimiter: o.retry})
 		if err := setUp(mgr, b); err != nil {
 			return err
 		}
@@ -96,7 +100,7 @@ func (o *operator) runReconciler(setUp func(manager.Manager, *builder.Builder) e
 	})
 }
 
-func (o *operator) shop(name string) shop { return custom("Shop", o.home, name) }
+func (o *operator) shop(name string) shop { return custom(o.kind, o.home, name) }
 
 func (o *operator) create(name string) shop { return controlplane.Create(o.t, admin, o.shop(name)) }
 
@@ -158,4 +162,20 @@ func (o *operator) setDeleteData(deleteData func(owner, child client.Object) boo
 		config.DeleteData = deleteData
 		return nil
 	}
+}
+
+// also adds an edit of the Config to those that the operator has.
+func (o *operator) also(edit func(*children.Config)) {
+	earlier := o.configure
+	o.configure = func(mgr manager.Manager, config *children.Config) (err error) {
+		if earlier != nil {
+			err = earlier(mgr, config)
+		}
+		edit(config)
+		return err
+	}
+}
+
+func retryEvery(delay time.Duration) workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](delay, delay)
 }

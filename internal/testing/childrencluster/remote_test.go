@@ -65,6 +65,7 @@ func hasText(text string) func(*assert.CollectT, *corev1.ConfigMap) {
 func TestRemote(t *testing.T) {
 	t.Parallel()
 	t.Run("ChildrenHaveNoRefAndAreWatchedRepairedAndPruned", testRemoteLife)
+	t.Run("NamespacesNeedNotListTheOwners", testRemoteNamespaces)
 	t.Run("NoRefCountsAsTheOwners", testRemoteRefs)
 	t.Run("TheCascadePolicyHoldsWhileTheControllerRuns", testRemoteCascade)
 	t.Run("TheCascadePolicyHoldsThoughTheControllerAndTheClusterWereDown", testRemoteCascadeWhileDown)
@@ -95,6 +96,23 @@ func testRemoteLife(t *testing.T) {
 	controlplane.Await(t, f.far.Client, child)
 	f.setSpec(owner, `{"depot":"none"}`)
 	controlplane.AwaitGone(t, f.far.Client, depot)
+}
+
+func testRemoteNamespaces(t *testing.T) {
+	f := newFleet(t)
+	there := controlplane.Namespace(t, f.far.Client)
+	f.also(func(config *children.Config) { config.Namespaces = []string{there} })
+	f.run(wantingAlways(byApply(there, "a", nil)))
+	owner := f.create("a")
+	f.awaitIdle(owner)
+	child := controlplane.Await(t, f.far.Client, configMap(there, "a"))
+	strays, err := f.set.Strays(t.Context())
+	require.NoError(t, err)
+	assert.Empty(t, strays)
+
+	require.NoError(t, admin.Delete(t.Context(), owner))
+	controlplane.AwaitGone(t, admin, owner)
+	controlplane.AwaitGone(t, f.far.Client, child)
 }
 
 func testRemoteRefs(t *testing.T) {

@@ -3,12 +3,16 @@ package childrencluster
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	rbacv1ac "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -32,14 +36,30 @@ func underRoles(t *testing.T, without ...string) *operator {
 		controlplane.Create(t, admin, &rbacv1.RoleBinding{
 			ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "tenant"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: o.User}},
 		})
-		controlplane.Eventually(t, func(collect *assert.CollectT) {
-			review := controlplane.Create(t, admin, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-				User: o.User, ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "list", Resource: "secrets"},
-			}})
-			assert.True(collect, review.Status.Allowed)
-		})
+		o.awaitAccess(true, authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "list", Resource: "secrets"})
 	}
 	return o
+}
+
+// awaitAccess waits until the server allows the operator a request, or denies it.
+func (o *operator) awaitAccess(allowed bool, request authorizationv1.ResourceAttributes) {
+	o.t.Helper()
+	controlplane.Eventually(o.t, func(collect *assert.CollectT) {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: o.User, ResourceAttributes: &request}}
+		require.NoError(collect, admin.Create(o.t.Context(), review))
+		assert.Equal(collect, allowed, review.Status.Allowed)
+	})
+}
+
+// permit leaves an operator from underRoles only the given verbs in a namespace.
+func (o *operator) permit(namespace string, verbs ...string) {
+	o.t.Helper()
+	role := controlplane.Await(o.t, admin, &rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "tenant"}})
+	for i := range role.Rules {
+		role.Rules[i].Verbs = verbs
+	}
+	require.NoError(o.t, admin.Update(o.t.Context(), role))
+	o.awaitAccess(slices.Contains(verbs, "create"), authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "create", Resource: "secrets"})
 }
 
 func (o *operator) setNamespaces() {
@@ -111,4 +131,57 @@ func TestUnderRolesAForbiddenListPointsToConfigNamespaces(t *testing.T) {
 	o.setNamespaces()
 	o.run(o.childAway)
 	controlplane.AwaitGone(t, admin, owner, configMap(o.away, "a"))
+}
+
+func TestANamespaceThatWasDeletedWithItsRolesHoldsNoOwnerIfTheControllerMayGetNamespaces(t *testing.T) {
+	t.Parallel()
+	o := underRoles(t)
+	o.setNamespaces()
+	o.retry = retryEvery(200 * time.Millisecond)
+	r := reporting(t, o)
+	r.run(r.childAway)
+	owner := r.create("a")
+	r.awaitReason(owner, synced)
+	away := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.away}}
+	require.NoError(t, admin.Delete(t.Context(), away))
+	controlplane.AwaitGone(t, admin, away)
+	r.awaitAccess(false, authorizationv1.ResourceAttributes{Namespace: r.away, Verb: "list", Resource: "configmaps"})
+
+	require.NoError(t, admin.Delete(t.Context(), owner))
+	r.assertDescribes(owner, children.ReasonFailed, "namespace "+r.away+" was deleted", "let the controller get namespaces")
+
+	named := metav1.ObjectMeta{Name: r.User}
+	controlplane.Create(t, admin, &rbacv1.ClusterRole{ObjectMeta: named, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get"}},
+	}})
+	controlplane.Create(t, admin, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: named.Name}, Subjects: []rbacv1.Subject{{Kind: "User", Name: r.User}},
+	})
+	controlplane.AwaitGone(t, admin, owner)
+}
+
+func TestAStaleReadHidesNoForbiddenWrite(t *testing.T) {
+	t.Parallel()
+	c := start(t, manager.Options{}, func(config *children.Config) {
+		config.Kinds = []client.Object{&corev1.ConfigMap{}, &rbacv1.ClusterRole{}}
+	})
+	c.settle(wanting(byUpdate(c.home, "a", nil)))
+	obj := configMap(c.home, "a")
+	overtaken := children.Update(obj, func() error {
+		controlplane.Patch(t, admin, configMap(c.home, "a"), `{"data":{"theirs":"`+obj.ResourceVersion+`"}}`)
+		obj.Data = strs{"ours": "new"}
+		return nil
+	})
+	report, _, err := c.try(overtaken)
+	assert.True(t, apierrors.IsConflict(err), "%v", err)
+	_, ok := report.Condition("Ready", 1)
+	assert.False(t, ok)
+
+	// Nobody may grant a permission that they lack.
+	forbidden := children.Apply(rbacv1ac.ClusterRole(c.home).WithRules(rbacv1ac.PolicyRule().WithAPIGroups("").WithResources("nodes").WithVerbs("get")))
+	report, _, err = c.try(overtaken, forbidden)
+	assert.False(t, apierrors.IsConflict(err), "%v", err)
+	ready, ok := report.Condition("Ready", 1)
+	assert.True(t, ok)
+	assert.Contains(t, ready.Message, "forbidden")
 }

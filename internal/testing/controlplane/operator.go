@@ -44,6 +44,8 @@ type Operator struct {
 	User string
 	// Refuse, if set, fails the requests that it picks, as a broken connection would.
 	Refuse func(*http.Request) bool
+	// Delay, if set, runs before each request is sent.
+	Delay func(*http.Request)
 	// Stop is set by Start, and also runs when the test ends.
 	Stop func()
 
@@ -85,6 +87,9 @@ type recorder struct {
 }
 
 func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	if r.Delay != nil {
+		r.Delay(request)
+	}
 	if r.Refuse != nil && r.Refuse(request) {
 		return nil, errors.New("the test cut the connection")
 	}

@@ -59,7 +59,8 @@ func (p *plane) start() error {
 	}
 	p.manager = exec.Command(filepath.Join(assets, "kube-controller-manager"),
 		"--kubeconfig="+kubeconfigIn(p.dir), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
-		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,replicationcontroller,namespace,garbagecollector,pvc-protection")
+		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,replicationcontroller,namespace,garbagecollector,"+
+			"pvc-protection,pv-protection,persistentvolume-binder")
 	return p.manager.Start()
 }
 
