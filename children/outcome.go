@@ -40,15 +40,18 @@ const (
 )
 
 // is says how the pass leaves the child, in place of what it said before.
-func (o *outcome) is(reason Reason, why string) { o.reason, o.why = reason, why }
+func (o *outcome) is(reason Reason, why string) { o.reason, o.why, o.err = reason, why, nil }
 
 func (o *outcome) fail(err error, subject string) {
-	o.is(ReasonFailed, explain.Message(err))
-	if o.err = fmt.Errorf("children: %s: %w", subject, err); explain.IsTaken(err) {
-		o.reason = ReasonConflict
-	} else if apierrors.IsConflict(err) {
+	switch {
+	case explain.IsTaken(err):
+		o.is(ReasonConflict, explain.Message(err))
+	case apierrors.IsConflict(err):
 		o.is(ReasonStale, "it has changed since it was read")
+	default:
+		o.is(ReasonFailed, explain.Message(err))
 	}
+	o.err = fmt.Errorf("children: %s: %w", subject, err)
 }
 
 func (o *outcome) isPending() bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
@@ -84,6 +85,21 @@ func (p *pass) pruneAll(ctx context.Context, found []kinds.Object) bool {
 		unwanted = append(left.rest, p.judgeUnwanted(terminating)...)
 	}
 	return false
+}
+
+// attend is the pass for a terminating owner that Sync doesn't hold. It goes by the cache.
+func (p *pass) attend(ctx context.Context) {
+	known := p.guard.Deletion
+	if !known.Orphan && !known.Foreground && len(p.judge.LastWanted) == 0 {
+		return
+	}
+	found, _ := p.read(ctx, nil)
+	for _, obj := range found {
+		if known.Foreground && kinds.IsTerminating(obj) && p.judge.ControlOf(obj.Object) == marks.ThisOwner {
+			p.out.about(obj).is(ReasonTerminating, explain.Going(obj))
+		}
+	}
+	p.rescue(ctx, found, known.Orphan)
 }
 
 // rescue saves children from the garbage collector: it records the retained ones, and after an

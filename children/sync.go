@@ -150,10 +150,7 @@ func (p *pass) cleanUp(ctx context.Context, children []Child) {
 		}
 	}
 	if known := p.guard.Deletion; !p.guard.HasFinalizer() || known.Released {
-		if known.Orphan || len(p.judge.LastWanted) > 0 {
-			found, _ := p.read(ctx, nil)
-			p.rescue(ctx, found, known.Orphan)
-		}
+		p.attend(ctx)
 		return
 	} else if !known.Orphan && !known.Seen {
 		return // the event handler asks for another reconcile

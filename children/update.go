@@ -50,7 +50,7 @@ func (p *pass) markAndMutate(w *wanted) error {
 	}
 	version, others := obj.GetResourceVersion(), p.judge.OtherStamps(obj)
 	if err := w.mutate(); err != nil {
-		return explain.Advise(explain.Hide(err, obj), "that is from its mutate function")
+		return explain.Advise(explain.Hide(err, obj, w.have), "that is from its mutate function")
 	}
 	switch {
 	case w.kind.IDOf(obj) != w.id, obj.GetResourceVersion() != version:

@@ -60,6 +60,9 @@ func Message(err error) string {
 		return "the operator can't work with what it was asked for; its log has the cause"
 	}
 	text := err.Error()
+	if strings.Contains(text, "failed to create typed patch object") { // each try may name other fields
+		return "it has a field or a value that its kind doesn't allow; the operator's log names it"
+	}
 	walk(err, func(err error) {
 		if a, ok := err.(*advised); ok { //nolint:errorlint // walk unwraps
 			text = strings.Replace(text, a.advice, "", 1)

@@ -47,6 +47,8 @@ func Scrub(err error, objs ...client.Object) error {
 var (
 	// dump matches a struct, map or list in a field's error, with or without a Go type before it.
 	dump = regexp.MustCompile(`(?s)^(\w+ value): [\w.&*]*[{\[(].*[}\])](: |$)`)
+	// mistyped matches the value that the server prints if an apply doesn't fit the schema.
+	mistyped = regexp.MustCompile(`(: expected [\w ()]+), got .*`)
 	// fleeting matches the address of a pointer, and the local end of a connection.
 	fleeting = regexp.MustCompile(`\b0x[0-9a-f]{9,}|\S+:\d+->`)
 )
@@ -56,7 +58,7 @@ func withoutDumps(status metav1.Status) string {
 	const verdict = " is invalid: "
 	subject, _, ok := strings.Cut(status.Message, verdict)
 	if !ok || status.Details == nil || len(status.Details.Causes) == 0 {
-		return status.Message
+		return mistyped.ReplaceAllString(status.Message, "$1")
 	}
 	var causes []string
 	for _, cause := range status.Details.Causes {
@@ -93,7 +95,8 @@ func secretsIn(objs ...client.Object) (values []string) {
 		case map[string]any:
 			for key, field := range part {
 				if !isSecret || key != "name" && key != "valueFrom" {
-					collect(field, isSecret || key == "env")
+					_, isText := field.(string) // as in a label
+					collect(field, isSecret || key == "env" && !isText)
 				}
 			}
 		case []any:
@@ -121,7 +124,7 @@ func secretsIn(objs ...client.Object) (values []string) {
 				text := fmt.Sprint(value)
 				decoded, _ := base64.StdEncoding.DecodeString(text)
 				if key == "stringData" {
-					decoded = []byte(text)
+					decoded, text = []byte(text), base64.StdEncoding.EncodeToString([]byte(text))
 				}
 				values = append(values, text, string(decoded), strings.TrimSpace(string(decoded)))
 			}

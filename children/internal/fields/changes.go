@@ -54,21 +54,19 @@ func (c Marked) Reverted(before, after client.Object) (paths, managers []string)
 	if before.GetAnnotations()[key] != c.Object.GetAnnotations()[key] {
 		return nil, nil // the config has changed
 	}
-	left := othersFields(after, c.owner.FieldManager)
+	left, ours := othersFields(after, c.owner.FieldManager), cmp.Or(managedIn(before, c.owner.FieldManager).ours, &fieldpath.Set{})
 	for manager, had := range othersFields(before, c.owner.FieldManager) {
-		if left[manager] != nil {
-			had = had.Difference(left[manager])
-		}
-		if !had.Empty() {
+		// A field that was ours too had our value.
+		if had = had.Difference(ours).Difference(cmp.Or(left[manager], &fieldpath.Set{})); !had.Empty() {
 			managers = append(managers, manager)
 			had.Leaves().Iterate(func(path fieldpath.Path) { paths = append(paths, path.String()) })
 		}
 	}
-	// Only a Secret's data shows that its config has changed.
-	if managers == nil && !isSecret(c.Object) {
+	if managers == nil {
 		paths = slices.DeleteFunc(Changed(before, after), func(path string) bool {
 			_, key, isMetadata := strings.Cut(strings.TrimPrefix(path, ".metadata."), ".")
-			return strings.HasPrefix(path, ".metadata.ownerReferences") || isMetadata && c.owner.IsMarkKey(key)
+			mayBeConfigs := isSecret(c.Object) && strings.HasPrefix(path, ".data") // the hash leaves out its values
+			return mayBeConfigs || strings.HasPrefix(path, ".metadata.ownerReferences") || isMetadata && c.owner.IsMarkKey(key)
 		})
 	}
 	slices.Sort(paths)

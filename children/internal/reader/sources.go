@@ -66,6 +66,12 @@ func (w *Watcher) Start(ctx context.Context, q Queue) error {
 
 // WaitForSync watches each local kind that the server serves, and makes the controller wait for their caches.
 func (w *Watcher) WaitForSync(ctx context.Context) error {
+	// Every other source waits for the whole cache too, and would blame its own kind.
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)*9/10)
+		defer cancel()
+	}
 	var errs []error
 	left := w.local()
 	_ = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
