@@ -2,6 +2,8 @@ package children
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -48,6 +50,8 @@ func (o *outcome) fail(err error, subject string) {
 		o.is(ReasonConflict, explain.Message(err))
 	case apierrors.IsConflict(err):
 		o.is(ReasonStale, "it has changed since it was read")
+	case errors.Is(err, context.Canceled): // the manager is stopping, which is no fault of the owner's
+		o.is(ReasonStale, "the pass was cut short")
 	default:
 		o.is(ReasonFailed, explain.Message(err))
 	}

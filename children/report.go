@@ -63,7 +63,7 @@ const (
 	ReasonTerminating Reason = "Terminating"
 	// ReasonHeldBack means that a child's write or its pruning waits for another child, which the message names.
 	ReasonHeldBack Reason = "HeldBack"
-	// ReasonStale means that a child or the owner has changed since it was read. The retry mends that.
+	// ReasonStale means that a child or the owner has changed since it was read, or that the pass was cancelled. The retry mends that.
 	ReasonStale Reason = "Stale"
 )
 

@@ -62,7 +62,9 @@ func withoutDumps(status metav1.Status) string {
 	}
 	var causes []string
 	for _, cause := range status.Details.Causes {
-		causes = append(causes, strings.TrimPrefix(cause.Field+": "+dump.ReplaceAllString(cause.Message, "$1$2"), ": "))
+		// A diff may follow, which breaks a long value into pieces.
+		text, _, _ := strings.Cut(dump.ReplaceAllString(cause.Message, "$1$2"), "\n")
+		causes = append(causes, strings.TrimPrefix(cause.Field+": "+text, ": "))
 	}
 	slices.Sort(causes)
 	return subject + verdict + strings.Join(slices.Compact(causes), ", ")
