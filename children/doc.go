@@ -29,7 +29,8 @@
 // A child with [Retain] is data: it outlives its owner, and its own removal from want.
 // A PersistentVolumeClaim, PersistentVolume, Namespace or CustomResourceDefinition is data
 // even without the option. Such a child is not pruned while its owner lives, but it goes with
-// its owner. Only Config.DeleteData makes Sync delete data that it would keep.
+// its owner. [Claims] makes a StatefulSet's claims retained children, and [CreateFirst] guards a
+// password that the data depends on. Only Config.DeleteData makes Sync delete data that it would keep.
 //
 // [Await] orders writes, and [DeleteFirst] orders deletions. [Into] returns an applied
 // child. [Keep] leaves a child as it is, [CreateOnly] does so for one field, and [Replace]

@@ -43,7 +43,10 @@ func (e passError) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-var errGone = errors.New("it has gone")
+var (
+	errGone = errors.New("it has gone")
+	errLost = errors.New("it is missing, and a new one would not fit the data; restore it from a backup")
+)
 
 // staleChild is the error for a child that has changed or gone since it was read.
 func staleChild(id names.ID) error {

@@ -18,14 +18,15 @@ import (
 type Option interface{ addTo(*options) }
 
 type options struct {
-	life          marks.Life
-	shared, adopt bool
-	createOnly    []fields.Path
-	replace       metav1.DeletionPropagation
-	replaceable   []fields.Path // nil without Replace; an empty path stands for the kind's immutable fields
-	viewers       []viewer
-	awaited       bool
-	misuse        error
+	life                marks.Life
+	shared, adopt       bool
+	claims, createFirst bool
+	createOnly          []fields.Path
+	replace             metav1.DeletionPropagation
+	replaceable         []fields.Path // nil without Replace; an empty path stands for the kind's immutable fields
+	viewers             []viewer
+	awaited             bool
+	misuse              error
 }
 
 // viewer is an option that looks at a child.
@@ -94,6 +95,40 @@ func (adoptOption) addTo(o *options) { o.adopt = true }
 //
 // Neither the option nor the record goes with [Shared], [DeleteFirst] or [Replace].
 func Retain() Option { return lifeOption(marks.Retained) }
+
+// Claims makes the PersistentVolumeClaims of a StatefulSet retained children too, as with
+// [Retain]. It goes with [Apply], [Update] and [Keep]. The Config needs a Finalizer and the
+// claims' kind, and to delete a claim after a scale-down, the controller needs get on pods.
+//
+// Sync goes by the StatefulSet as it is stored, and only once that is the owner's. It creates
+// no claim. It takes each one that has the set's name pattern and selector labels, also one
+// that an earlier scale-down left, unless somebody else has it. With [Adopt], it also takes
+// an unlabelled claim that the set uses.
+//
+// While the owner lives, Config.DeleteData is asked about a claim only if its set is wanted with
+// Claims, exists, and excludes the claim's ordinal. So a missing set is no scale-down. Such a
+// claim is deleted only once its pod has gone. If the owner is being deleted and DeleteData gives
+// up a claim, Sync first deletes the set, which would otherwise make the claim again.
+//
+// A claim that the set uses grows to its template's size, and never shrinks. To change a template,
+// use [Replace] with the policy Orphan. If the server refuses the growth, that is a [Problem] but
+// no error, and holds back nothing.
+//
+// Kubernetes must not delete the claims itself, so a persistentVolumeClaimRetentionPolicy that
+// says Delete is ErrInvalid. If the stored one says so, Sync sets it to Retain before any other
+// write to the set. It also removes a claim's ownerRefs to the set and its pods.
+func Claims() Option { return option(func(o *options) { o.claims = true }) }
+
+// CreateFirst is for a child on which the data after it in want depends, such as a generated
+// password. The later children wait until it exists, as for [Await].
+//
+// Sync creates the child only if live reads show that none of that data exists: no later child
+// that is retained or is a claim, and no claim of a later StatefulSet with [Claims]. Otherwise a
+// new password would lock the data away, so Sync returns an error and a Problem with the reason
+// Lost. To make a new one on purpose, leave the option out.
+//
+// Give the child [Retain] too, so that it stays as long as the data. CreateFirst can't be combined with [Replace].
+func CreateFirst() Option { return option(func(o *options) { o.createFirst = true }) }
 
 // DeleteFirst is for a child whose own finalizer needs its siblings, such as a
 // custom resource beside its controller's Deployment. While such a child is
@@ -165,7 +200,7 @@ func (v viewer) addTo(o *options) {
 // Secret, "stringData" and "data" name the same field.
 //
 // A child that somebody deletes is created again from the config, so with a new
-// password. To prevent that, want it by [Keep] once the password is in use.
+// password, unless it has [CreateFirst].
 //
 // Each write to an existing child takes one more request, to read the stored value.
 //

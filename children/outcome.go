@@ -46,6 +46,8 @@ func (o *outcome) is(reason Reason, why string) { o.reason, o.why, o.err = reaso
 
 func (o *outcome) fail(err error, subject string) {
 	switch {
+	case errors.Is(err, errLost):
+		o.is(ReasonLost, explain.Message(err))
 	case explain.IsTaken(err):
 		o.is(ReasonConflict, explain.Message(err))
 	case apierrors.IsConflict(err):

@@ -29,8 +29,11 @@ type pass struct {
 	checks    reader.Checks // what is known about the Apply children
 	ownerErrs []error
 
-	wanted   sets.Set[names.ID]
-	occupied sets.Set[names.ID] // the containers that hold a child that stays
+	want     []wanted
+	wanted   sets.Set[names.ID]        // with the claims that StatefulSets use
+	claims   map[names.ID]kinds.Object // the StatefulSets' claims, as the pass has left them
+	stems    []names.ID                // stand for the claims that those sets may yet make
+	occupied sets.Set[names.ID]        // the containers that hold a child that stays
 
 	// What pruning waits for.
 	unready  *outcome           // an awaited child that is not ready
@@ -38,6 +41,7 @@ type pass struct {
 	blocker  *outcome           // the first wanted child that is not as it should be
 	blockers map[place]*outcome // the first such child for each place
 
+	missedClaim  bool // a claim could not be taken
 	expectsRef   bool // a wanted child is to have an ownerRef
 	triedWitness bool
 
@@ -61,8 +65,8 @@ func (s *Set) newPass(owner client.Object) (*pass, error) {
 		return nil, err
 	}
 	p := &pass{
-		set: s, scope: s.scope, reader: s.scope.ByLabel(), judge: &judge.Judge{Owner: marks, Asks: s.deleteData != nil, Containers: sets.New[names.ID]()},
-		checks: reader.Checks{}, occupied: sets.New[names.ID](), blockers: map[place]*outcome{},
+		set: s, scope: s.scope, reader: s.scope.ByLabel(), judge: &judge.Judge{Owner: marks, Asks: s.deleteData != nil, Containers: sets.New[names.ID](), ScaledDown: sets.New[names.ID]()},
+		checks: reader.Checks{}, wanted: sets.New[names.ID](), claims: map[names.ID]kinds.Object{}, occupied: sets.New[names.ID](), blockers: map[place]*outcome{},
 	}
 	if w := s.watcher.Load(); w != nil {
 		p.reader = w

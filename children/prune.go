@@ -73,32 +73,6 @@ func (p *pass) prune(ctx context.Context, unwanted []judge.Prune) (left leftover
 	return left
 }
 
-// obstacleToPruning says what must happen before an unwanted child may go. It returns "" if nothing must.
-func (p *pass) obstacleToPruning(d judge.Prune) string {
-	namespace := d.GetNamespace()
-	blocker := cmp.Or(p.unready, p.blockers[place{d.Kind, namespace}], p.blockers[place{nil, namespace}])
-	if d.Fate == judge.Retain {
-		blocker = cmp.Or(blocker, p.blocker)
-	}
-	switch {
-	case blocker != nil:
-		return blocker.id.String() + " is as it should be"
-	case p.partial:
-		return "every kind of child can be listed"
-	case p.triedWitness && !p.judge.HasWitness() && p.judge.ControlOf(d.Object.Object) == marks.ThisOwner:
-		return "the owner has a witness" // its ref is the only sign that an orphaning delete would leave
-	}
-	return ""
-}
-
-// hintAtBlocked adds to a child's error the first child of its kind that it keeps from being pruned, which may be the cause.
-func (p *pass) hintAtBlocked(d judge.Prune) {
-	if blocker := p.blockers[place{d.Kind, d.GetNamespace()}]; blocker != nil && blocker.reason == ReasonFailed && d.Fate == judge.Delete && !blocker.hinted {
-		blocker.hinted = true
-		blocker.err = explain.Advise(blocker.err, "until it is written, %s is not pruned: if that holds a quota or a port that it needs, delete that by hand", d.ID())
-	}
-}
-
 // pruneOrdinary deletes or leaves a child that is not data. It updates d, and reports whether the owner is done with the child.
 func (p *pass) pruneOrdinary(ctx context.Context, d *judge.Prune) (done bool, _ error) {
 	if d.Fate == judge.Delete {
@@ -132,6 +106,12 @@ func (p *pass) pruneData(ctx context.Context, d *judge.Prune, waitsFor string) (
 		p.out.about(d.Object).is(ReasonHeldBack, "it is not deleted until "+waitsFor)
 		return false, p.secureData(ctx, d)
 	case givenUp:
+		if p.judge.ScaledDown.Has(d.ID()) {
+			if pod, err := p.podOfScaledDown(ctx, d.Object); err != nil || pod != "" {
+				p.out.about(d.Object).is(ReasonHeldBack, "it is not deleted until the Pod "+pod+" has gone")
+				return false, err
+			}
+		}
 		if deleted, err := p.deleteData(ctx, *d); deleted || err != nil {
 			return deleted, err
 		}

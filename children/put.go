@@ -24,6 +24,9 @@ func (p *pass) put(ctx context.Context, w *wanted) (client.Object, error) {
 	} else if w.body != nil { // what is known of it outlasts a pass that doesn't write it
 		p.checks[w.id] = p.reader.LastCheck(p.judge.Object.GetUID(), w.id)
 	}
+	if w.createFirst && w.have == nil && w.unread == nil && !w.heldBack {
+		w.unread = p.checkNotLost(ctx, w)
+	}
 	err := p.decide(ctx, w)
 	if err != nil {
 		return nil, err
@@ -54,7 +57,7 @@ func (p *pass) decide(ctx context.Context, w *wanted) (err error) {
 	if w.Put, err = p.judge.Wanted(w.wish(), w.have); err != nil || w.Step == judge.Skip || w.Step == judge.Wait {
 		return err
 	}
-	if w.Hold != marks.ByRef {
+	if w.Hold != marks.ByRef || w.claims {
 		if !p.scope.HasFinalizer() {
 			return fmt.Errorf("%w: it has a record, or another owner's stamp too, so no ownerRef can hold it; set Config.Finalizer", hashkey.ErrInvalid)
 		}
@@ -68,7 +71,7 @@ func (p *pass) decide(ctx context.Context, w *wanted) (err error) {
 	switch {
 	case w.Step == judge.Take:
 		return p.guard.Allow(ctx, guard.Grave)
-	case w.CanLeak(), w.Step == judge.Create && w.awaited:
+	case w.CanLeak(), w.Step == judge.Create && (w.awaited || w.createFirst):
 		return p.guard.Allow(ctx, guard.Lasting)
 	case w.Step == judge.Create:
 		return p.guard.Allow(ctx, guard.Mendable)
@@ -82,8 +85,11 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 		return nil, nil
 	}
 	now, staysAsIs := w.have, w.wish().StaysAsIs
+	if w.claims && now != nil {
+		now, err = p.disarm(ctx, w.kind.With(now))
+	}
 	// A record must not wait for content that may fail.
-	if staysAsIs || w.Step == judge.Take && w.Life != marks.Ordinary {
+	if err == nil && (staysAsIs || w.Step == judge.Take && w.Life != marks.Ordinary) {
 		now, err = p.remark(ctx, w.kind.With(now), w.Marking)
 	}
 	switch {
@@ -105,6 +111,9 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 // settle shows the result of a put to the caller, and records the child's outcome and what now waits for the child.
 func (p *pass) settle(w *wanted, now client.Object, err error) {
 	ready, showErr := w.show(now)
+	if w.createFirst && now == nil && (w.have == nil || kinds.IsTerminating(w.have) || !p.judge.IsChild(w.have)) {
+		ready = false
+	}
 	if !ready && p.unready == nil {
 		p.unready = p.out.of(w.kind, w.id)
 	}
@@ -126,20 +135,6 @@ func (p *pass) settle(w *wanted, now client.Object, err error) {
 			p.unready.reason = ReasonStalled
 		}
 	}
-}
-
-// block holds back the pruning of what a wanted child that is not as it should be may still use. It returns the child's outcome.
-func (p *pass) block(w *wanted) *outcome {
-	blocker := p.out.of(w.kind, w.id)
-	p.blocker = cmp.Or(p.blocker, blocker)
-	places := []place{{w.kind, w.id.Namespace}, {nil, w.id.Namespace}, {}}
-	if w.have != nil && kinds.IsTerminating(w.have) && !p.isBeingReplaced(w) {
-		places = places[:1] // it may be waiting for an unwanted workload
-	}
-	for _, place := range places {
-		p.blockers[place] = cmp.Or(p.blockers[place], blocker)
-	}
-	return blocker
 }
 
 // show passes the child to those who asked for it, and reports whether later

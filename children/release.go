@@ -26,9 +26,13 @@ func (p *pass) release(ctx context.Context) {
 	orphaning := known.Orphan || known.Seen && !known.Foreground && slices.ContainsFunc(found, p.judge.LostItsRef)
 	// The live list can show a child that Keep did not find in the cache. If that child has no ownerRef, it still needs the finalizer.
 	isKept := func(obj kinds.Object) bool { return p.wanted.Has(obj.ID()) && p.judge.NeedsFinalizer(obj) }
+	if !p.judge.OwnerLives() && !p.takeLastClaims(ctx, found, orphaning) {
+		return
+	}
+	found = p.withClaims(found)
 	var done bool
 	if orphaning {
-		if i := slices.IndexFunc(found, p.judge.LostItsRef); !known.Orphan {
+		if i := slices.IndexFunc(found, p.judge.LostItsRef); !known.Orphan && i >= 0 {
 			p.warn(ctx, p.out.about(found[i]), "Orphaned", "it has no ownerRef, as after an orphaning delete, so all of the owner's children are left; if they are to go, delete them by hand")
 		}
 		done = p.rescue(ctx, found, true)

@@ -46,8 +46,10 @@ type Problem struct {
 // Reason is the sort of a [Problem]. It is valid as a condition's reason. Later releases may add reasons.
 type Reason string
 
-// The reasons, worst first. The first two and the last come with an error from Sync.
+// The reasons, worst first. The first three and the last come with an error from Sync, except for a claim that may not grow.
 const (
+	// ReasonLost means that a child with [CreateFirst] is missing, and that data which depends on it exists.
+	ReasonLost Reason = "Lost"
 	// ReasonFailed means that a child or the owner could not be read, built or written, or that Sync was misused.
 	ReasonFailed Reason = "Failed"
 	// ReasonConflict means that a child's name holds somebody else's object.
@@ -67,7 +69,7 @@ const (
 	ReasonStale Reason = "Stale"
 )
 
-var worstFirst = []Reason{ReasonFailed, ReasonConflict, ReasonStalled, ReasonSuspect, ReasonNotReady, ReasonTerminating, ReasonHeldBack, ReasonStale}
+var worstFirst = []Reason{ReasonLost, ReasonFailed, ReasonConflict, ReasonStalled, ReasonSuspect, ReasonNotReady, ReasonTerminating, ReasonHeldBack, ReasonStale}
 
 // rank is the place of r in worstFirst. No reason comes last.
 func (r Reason) rank() int {

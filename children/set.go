@@ -77,7 +77,7 @@ type Config struct {
 	Remote *Remote
 
 	// Events is optional. Sync records Warning Events on the owner, at most five in a pass and a
-	// count of the others. It does so for each [Problem] that needs a person (Failed, Conflict or
+	// count of the others. It does so for each [Problem] that needs a person (Lost, Failed, Conflict or
 	// Stalled), each Suspect object, each time that [Apply] undoes another writer's change
 	// (Reverted), and when it leaves pods or children without an owner (Replacing, Orphaned).
 	Events events.EventRecorder

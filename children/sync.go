@@ -19,7 +19,7 @@ import (
 // Sync makes want the children of owner. It creates and updates the wanted
 // children in the order given, and then deletes the owner's other children. Call
 // it on every reconcile, also when the owner is being deleted: it then cleans up,
-// and reads from want only the option [Retain]. When nothing has changed, it only reads the cache.
+// and reads from want only which children are data. When nothing has changed, it only reads the cache.
 //
 // The owner must have been read from the server or a cache. Sync may add or
 // remove its finalizer and its annotation, and then updates only those and the version
@@ -55,7 +55,7 @@ func (s *Set) Sync(ctx context.Context, owner client.Object, want ...Child) (Rep
 	if err != nil {
 		return Report{Problems: []Problem{{Reason: ReasonFailed, Message: explain.Message(err)}}}, err
 	}
-	defer func() { p.reader.Remember(ctx, owner, p.out.awaited(), p.checks) }() // also if a mutate function panics
+	defer func() { p.reader.Remember(ctx, owner, append(p.out.awaited(), p.stems...), p.checks) }() // also if a mutate function panics
 	if kinds.IsTerminating(owner) {
 		p.cleanUp(ctx, want)
 	} else {
@@ -70,7 +70,7 @@ func (s *Set) Sync(ctx context.Context, owner client.Object, want ...Child) (Rep
 // reconcile is the pass for an owner that is not being deleted.
 func (p *pass) reconcile(ctx context.Context, children []Child) {
 	want, ids, err := p.set.resolve(p.judge, children)
-	if p.wanted = ids; err != nil {
+	if p.want, p.wanted = want, ids; err != nil {
 		p.failOwner(err)
 		return
 	}
@@ -86,10 +86,16 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 		w := &want[i]
 		now, err := p.put(ctx, w)
 		p.settle(w, now, err)
-		needsFinalizer = needsFinalizer || w.Hold != marks.ByRef
+		if w.claims {
+			p.keepClaims(ctx, w, now)
+		}
+		needsFinalizer = needsFinalizer || w.Hold != marks.ByRef || w.claims
 		if stored := cmp.Or(now, w.have); !hasRef && stored != nil && !kinds.IsTerminating(stored) && !errors.Is(err, errReplacing) && p.judge.IsStamped(stored) {
 			hasRef, lacksRef = p.judge.ControlOf(stored) == marks.ThisOwner, lacksRef || p.judge.MayDelete(w.Hold)
 		}
+	}
+	if len(p.claims) > 0 || p.missedClaim {
+		unwanted = p.judgeUnwanted(p.withClaims(found))
 	}
 	p.partial = !complete && p.judge.HasWitness()
 	stays := func(d judge.Prune) bool {
@@ -126,6 +132,9 @@ func (p *pass) prepare(ctx context.Context, want []wanted, found []kinds.Object)
 		if p.occupied.Insert(containers...); life.IsRetained() {
 			p.judge.Containers.Insert(containers...)
 		}
+		if w.claims {
+			p.judge.Containers.Insert(p.scope.Kinds.ContainersOf(p.scope.Kinds.Find(kinds.Claim), w.id.Namespace)...)
+		}
 		goesFirst = goesFirst || life == marks.DeletedFirst
 		p.expectsRef = p.expectsRef || w.Hold == marks.ByRef && life == marks.Ordinary
 	}
@@ -139,14 +148,16 @@ func (p *pass) prepare(ctx context.Context, want []wanted, found []kinds.Object)
 
 // cleanUp is the pass for an owner that is being deleted. It ignores misuse, which must not hold up a deletion.
 func (p *pass) cleanUp(ctx context.Context, children []Child) {
-	want := make([]wanted, len(children))
-	p.judge.LastWanted = sets.New[names.ID]()
+	p.want, p.judge.LastWanted, p.judge.GoLast = make([]wanted, len(children)), sets.New[names.ID](), sets.New[names.ID]()
 	for i, child := range children {
-		if want[i].Child = child; child.life == marks.Retained || child.replaceable != nil {
-			_ = p.set.identify(&want[i])
+		w := &p.want[i]
+		w.Child = child
+		_ = p.set.identify(w)
+		if w.life == marks.Retained {
+			p.judge.LastWanted.Insert(w.id)
 		}
-		if child.life == marks.Retained {
-			p.judge.LastWanted.Insert(want[i].id)
+		if w.createFirst {
+			p.judge.GoLast.Insert(w.id)
 		}
 	}
 	if known := p.guard.Deletion; !p.guard.HasFinalizer() || known.Released {
@@ -166,8 +177,8 @@ func (p *pass) cleanUp(ctx context.Context, children []Child) {
 	case p.guard.Deletion.Orphan && p.scope.Remote && len(p.judge.LastWanted) == 0:
 		p.failOwner(p.guard.Release(ctx)) // nothing has to be written there, so the cluster need not be reachable
 	case !p.onlyWaits(ctx):
-		for i := range want {
-			p.warnOfStrandedPods(ctx, &want[i])
+		for i := range p.want {
+			p.warnOfStrandedPods(ctx, &p.want[i])
 		}
 		p.release(ctx)
 	}

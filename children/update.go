@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/hashkey"
@@ -31,6 +32,8 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 		return nil, err
 	}
 	switch {
+	case w.claims && claims.Of(obj).DeletesClaims:
+		return nil, fmt.Errorf("%w: %w", hashkey.ErrInvalid, errDeletesClaims)
 	case have == nil:
 		if err = p.scope.Client.Create(ctx, obj); err == nil {
 			logWrite(ctx, w.id, nil, obj)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/fields"
 	"github.com/kinship/kinship/children/internal/immutable"
 	"github.com/kinship/kinship/children/internal/judge"
@@ -77,7 +78,7 @@ func (s *Set) resolve(j *judge.Judge, children []Child) ([]wanted, sets.Set[name
 			return nil, nil, fmt.Errorf("%w: child %d: %w", hashkey.ErrInvalid, i+1, err)
 		}
 		w.Marking = j.Marking(w.id, nil, w.life, w.shared)
-		if err := cmp.Or(s.checkName(w, ids), s.checkOptions(w), s.checkViewers(w), w.checkPaths(j.Owner)); err != nil {
+		if err := cmp.Or(s.checkName(w, ids), s.checkOptions(w), s.checkClaims(w), s.checkViewers(w), w.checkPaths(j.Owner)); err != nil {
 			return nil, nil, fmt.Errorf("%w: child %s: %w", hashkey.ErrInvalid, w.id, err)
 		}
 		ids.Insert(w.id)
@@ -149,14 +150,33 @@ func (s *Set) checkOptions(w *wanted) error {
 	return w.checkReplaceable()
 }
 
+var errDeletesClaims = errors.New("with Claims, its persistentVolumeClaimRetentionPolicy must not say Delete; put that policy in Config.DeleteData")
+
+func (s *Set) checkClaims(w *wanted) error {
+	if !w.claims {
+		return nil
+	}
+	switch k := s.scope.Kinds.Find(kinds.Claim); {
+	case w.id.GroupKind() != kinds.StatefulSet, w.shared:
+		return errors.New("the option Claims is for a StatefulSet that is not Shared")
+	case k == nil, kinds.IsMetadata(k.Example):
+		return errors.New("the option Claims needs PersistentVolumeClaim in Config.Kinds, typed or Unstructured")
+	case !s.scope.HasFinalizer():
+		return errors.New("the option Claims retains the claims; set Config.Finalizer")
+	case w.body != nil && claims.Of(w.body.Body).DeletesClaims:
+		return errDeletesClaims
+	}
+	return nil
+}
+
 func (w *wanted) checkReplaceable() error {
 	switch {
 	case w.body == nil:
 		return errors.New("the option Replace is for Apply")
 	case w.shared:
 		return errors.New("the option Replace would delete a Shared child under its other owners")
-	case w.life == marks.Retained:
-		return errors.New("the option Replace would delete a child that has Retain")
+	case w.life == marks.Retained, w.createFirst:
+		return errors.New("the option Replace would delete a child that has Retain or CreateFirst")
 	case kinds.IsData(w.id.GroupKind()):
 		return fmt.Errorf("the option Replace would delete the data that a %s holds; change it by hand, or give it a new name", w.id.Kind)
 	}

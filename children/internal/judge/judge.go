@@ -22,12 +22,22 @@ type Judge struct {
 	InOrder bool
 	// LastWanted has the children to which a terminating owner's want gives Retain.
 	LastWanted sets.Set[names.ID]
+	// ScaledDown has the claims whose StatefulSet is wanted with Claims, exists, and excludes their ordinals.
+	ScaledDown sets.Set[names.ID]
+	// GoLast has the children to which a terminating owner's want gives CreateFirst.
+	GoLast sets.Set[names.ID]
 	// Containers has each Namespace and CustomResourceDefinition that holds a retained child.
 	Containers sets.Set[names.ID]
 }
 
 // OwnerLives reports whether the owner is not being deleted.
 func (j *Judge) OwnerLives() bool { return !kinds.IsTerminating(j.Object) }
+
+// IsChild reports whether obj has the owner's stamp, and no other controller.
+func (j *Judge) IsChild(obj metav1.Object) bool {
+	control := j.ControlOf(obj)
+	return j.IsStamped(obj) && (control == marks.Nobody || control == marks.ThisOwner)
+}
 
 // Marking returns the marks for the child at id. have is nil if its name is free, or not yet read.
 func (j *Judge) Marking(id names.ID, have metav1.Object, life marks.Life, shared bool) marks.Marking {

@@ -37,6 +37,7 @@ type Prune struct {
 	WasWanted  bool // it is data that this very owner has wanted, and not only an earlier one of its name
 	MayBeAsked bool // DeleteData is asked about it, if it is data
 	IsSole     bool // a stamp proves that it is the owner's child, and nobody else's
+	goesLast   bool
 }
 
 // Unwanted decides about an object that a list for the owner returned.
@@ -73,7 +74,8 @@ func (j *Judge) Unwanted(obj kinds.Object) Prune {
 	}
 	p.GoesFirst = p.Life == marks.DeletedFirst && p.Fate != Retain && p.Fate != Leave
 	p.WasWanted = j.IsNoted(have) || j.LastWanted.Has(obj.ID()) || j.LifeOf(have) == marks.Unretained || j.Shares(have)
-	p.MayBeAsked = p.WasWanted
+	p.MayBeAsked = p.WasWanted && (!j.OwnerLives() || j.SetOf(have) == "" || j.ScaledDown.Has(obj.ID()))
+	p.goesLast = j.GoLast.Has(obj.ID())
 	p.Holds = j.holdOfStored(have, p.Life) == marks.ByFinalizer || p.Life.IsRetained() && p.Fate == Retain && j.Asks && p.WasWanted
 	return p
 }
@@ -132,10 +134,13 @@ func InTheWay(rest, all []Prune) (siblings []Prune) {
 }
 
 // Turn orders the pruning. The children that show a takeover go after the other data,
-// so that a pass which is cut off leaves that sign. A container goes after its contents.
+// so that a pass which is cut off leaves that sign. A child with CreateFirst goes after
+// the data that depends on it, and a container after its contents.
 func (p Prune) Turn() int {
 	switch {
 	case kinds.IsContainer(p.Kind.GroupKind()):
+		return 3
+	case p.goesLast:
 		return 2
 	case p.showsTakeover():
 		return 1

@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -52,3 +53,15 @@ func IsMetadata(obj client.Object) bool {
 
 // IsTerminating reports whether obj is being deleted.
 func IsTerminating(obj metav1.Object) bool { return obj.GetDeletionTimestamp() != nil }
+
+// SetField sets a text in obj, whatever its Go type.
+func SetField(obj client.Object, value string, path ...string) error {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err == nil {
+		err = unstructured.SetNestedField(content, value, path...)
+	}
+	if err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj)
+}

@@ -14,6 +14,7 @@ var (
 	Claim       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	Volume      = schema.GroupKind{Kind: "PersistentVolume"}
 	Namespace   = schema.GroupKind{Kind: "Namespace"}
+	Pod         = schema.GroupKind{Kind: "Pod"}
 	Secret      = schema.GroupKind{Kind: "Secret"}
 	Service     = schema.GroupKind{Kind: "Service"}
 	StatefulSet = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}

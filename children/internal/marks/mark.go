@@ -24,11 +24,12 @@ const (
 
 // Marking says which marks a child gets.
 type Marking struct {
-	Life   Life
-	Hold   Hold
-	Shared bool
-	Adopt  bool // the marks that were copied along with it go
-	Noted  bool // it is noted as wanted by this incarnation of the owner
+	Life    Life
+	Hold    Hold
+	Shared  bool
+	Adopt   bool   // the marks that were copied along with it go
+	Noted   bool   // it is noted as wanted by this incarnation of the owner
+	ClaimOf string // the StatefulSet that it records, unless it has a record of one
 }
 
 // Mark gives obj the marks of a child. It takes whatever it is given, so judge a stored object first.
@@ -46,6 +47,9 @@ func (o *Owner) Mark(obj metav1.Object, m Marking) error {
 	}
 	if m.Noted {
 		Annotate(obj, o.wantedByKey, o.UIDKey())
+	}
+	if m.ClaimOf != "" && o.SetOf(obj) == "" {
+		Annotate(obj, o.claimOfKey, m.ClaimOf)
 	}
 	if m.Shared {
 		return o.markShared(obj)
@@ -106,7 +110,7 @@ func (o *Owner) MarkApplied(config, have metav1.Object, m Marking, hash string) 
 func (o *Owner) Unmark(obj metav1.Object) error {
 	_, err := o.MarkerOn(obj).Unstamp(obj, o.ID)
 	o.DropRefs(obj)
-	DropKeys(obj, o.wantedByKey)
+	DropKeys(obj, o.wantedByKey, o.claimOfKey)
 	return cmp.Or(err, o.record(obj, Ordinary))
 }
 

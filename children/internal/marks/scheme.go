@@ -29,8 +29,8 @@ type Scheme struct {
 	RetainedKey  string
 	WitnessKey   string // says that an owner has a witness
 
-	prefix, name                               string // the Marker's key, cut after its slash
-	unretainedKey, deleteFirstKey, wantedByKey string
+	prefix, name                                           string // the Marker's key, cut after its slash
+	unretainedKey, deleteFirstKey, wantedByKey, claimOfKey string
 	// retainer writes the record of a retained child, as the stamp of a second owner.
 	retainer *hashkey.Marker
 }
@@ -51,6 +51,7 @@ func NewScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind, remote
 		".unretained":   &s.unretainedKey,
 		".delete-first": &s.deleteFirstKey,
 		".wanted-by":    &s.wantedByKey,
+		".claim-of":     &s.claimOfKey,
 		".witness":      &s.WitnessKey,
 	} {
 		name, err := names.LabelValue.Fit(s.name + suffix)
@@ -96,6 +97,9 @@ func (s *Scheme) HasRetainedRecord(obj metav1.Object) bool {
 	annotations := obj.GetAnnotations()
 	return annotations[s.RetainedKey] != "" || annotations[s.unretainedKey] != ""
 }
+
+// SetOf returns the name of the StatefulSet that a claim records, or "".
+func (s *Scheme) SetOf(claim metav1.Object) string { return claim.GetAnnotations()[s.claimOfKey] }
 
 // LabelOf returns the value of the Marker's label on the children of owner.
 func (s *Scheme) LabelOf(owner names.ID) string {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
+	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/names"
@@ -19,6 +20,9 @@ import (
 // ChildHandler handles the events of one kind of child.
 func (w *Watcher) ChildHandler(k *kinds.Kind) handler.EventHandler {
 	enqueue := func(q Queue, obj client.Object, owners []names.ID) {
+		if stem, _, ok := claims.Split(obj.GetName()); ok && k.GroupKind() == kinds.Claim {
+			owners = append(owners, w.waitersFor(claims.StemID(obj.GetNamespace(), stem))...)
+		}
 		for _, owner := range append(owners, w.waitersFor(k.IDOf(obj))...) {
 			w.listings.renew(owner)
 			q.Add(requestFor(owner))

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/names"
@@ -34,6 +35,21 @@ func (w *Watcher) ListCached(ctx context.Context, o *marks.Owner, k *kinds.Kind)
 		}
 		return w.ListIn(ctx, w.informers, k, namespaces, by, client.UnsafeDisableDeepCopy)
 	})
+}
+
+// ListClaims implements Reader.
+func (w *Watcher) ListClaims(ctx context.Context, set claims.Set) (all []kinds.Object, _ error) {
+	if err := w.watch(ctx, w.Kinds.Find(kinds.Claim), true); err != nil {
+		return nil, fmt.Errorf("can't watch its claims: %w", err)
+	}
+	for _, stem := range set.Stems() {
+		found, err := w.ListClaimsIn(ctx, w.informers, set, client.MatchingFields{w.index: stemPrefix + stem}, client.UnsafeDisableDeepCopy)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
 }
 
 // ListLive implements Reader.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/hashkey"
@@ -28,6 +29,8 @@ type Reader interface {
 	ListCached(ctx context.Context, o *marks.Owner, k *kinds.Kind) ([]kinds.Object, error)
 	// ListLive does the same for the server as it is right now. It need not look for those that were deleted.
 	ListLive(ctx context.Context, o *marks.Owner, k *kinds.Kind, deleted []names.ID) ([]kinds.Object, error)
+	// ListClaims returns the claims in the cache that have one of a StatefulSet's names, whoever has them.
+	ListClaims(ctx context.Context, set claims.Set) ([]kinds.Object, error)
 
 	History(owner types.UID) *History
 	LastCheck(owner types.UID, child names.ID) Check
@@ -48,6 +51,10 @@ func (r labelReader) ListCached(ctx context.Context, o *marks.Owner, k *kinds.Ki
 
 func (r labelReader) ListLive(ctx context.Context, o *marks.Owner, k *kinds.Kind, _ []names.ID) ([]kinds.Object, error) {
 	return r.listByLabel(ctx, r.Live, o, k)
+}
+
+func (r labelReader) ListClaims(ctx context.Context, set claims.Set) ([]kinds.Object, error) {
+	return r.ListClaimsIn(ctx, r.Client, set)
 }
 
 func (labelReader) History(types.UID) *History                                  { return &History{} }

@@ -127,7 +127,11 @@ func (w *Watcher) watch(ctx context.Context, k *kinds.Kind, mayWait bool) error 
 
 func (w *Watcher) indexOnce(ctx context.Context, k *kinds.Kind) (err error) {
 	if state := w.watches[k]; !state.indexed {
-		err = w.informers.IndexField(ctx, k.NewObject(), w.index, w.indexValues)
+		values := w.indexValues
+		if k.GroupKind() == kinds.Claim {
+			values = w.claimIndexValues
+		}
+		err = w.informers.IndexField(ctx, k.NewObject(), w.index, values)
 		state.indexed = err == nil
 	}
 	return err

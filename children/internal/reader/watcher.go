@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/finalizers"
 	"github.com/kinship/kinship/names"
@@ -99,4 +100,15 @@ func (w *Watcher) indexValues(obj client.Object) (values []string) {
 
 func requestFor(owner names.ID) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Namespace: owner.Namespace, Name: owner.Name}}
+}
+
+// stemPrefix sets a stem apart from the label values in the index.
+const stemPrefix = "stem:"
+
+// claimIndexValues also files a claim under the stem of its name, since a StatefulSet's new claim has no marks.
+func (w *Watcher) claimIndexValues(claim client.Object) []string {
+	if stem, _, ok := claims.Split(claim.GetName()); ok {
+		return append(w.indexValues(claim), stemPrefix+stem)
+	}
+	return w.indexValues(claim)
 }

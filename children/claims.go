@@ -1,0 +1,177 @@
+package children
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children/internal/claims"
+	"github.com/kinship/kinship/children/internal/explain"
+	"github.com/kinship/kinship/children/internal/guard"
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/names"
+)
+
+// This file makes the claims of a StatefulSet with Claims its owner's children.
+
+// disarm keeps Kubernetes from deleting a set's claims, and returns the set as it then is.
+func (p *pass) disarm(ctx context.Context, set kinds.Object) (client.Object, error) {
+	if !claims.Of(set.Object).DeletesClaims {
+		return set.Object, nil
+	}
+	return p.patch(ctx, set, func(obj client.Object) error {
+		const policy = "persistentVolumeClaimRetentionPolicy"
+		return errors.Join(kinds.SetField(obj, "Retain", "spec", policy, "whenDeleted"), kinds.SetField(obj, "Retain", "spec", policy, "whenScaled"))
+	})
+}
+
+// keepClaims takes and grows the claims of a live owner's set. now is the result of its put.
+func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
+	stored := cmp.Or(now, w.have)
+	if stored == nil || kinds.IsTerminating(stored) || !p.judge.IsChild(stored) {
+		return
+	}
+	set := claims.Of(stored)
+	for _, stem := range set.Stems() {
+		p.stems = append(p.stems, claims.StemID(set.Namespace, stem))
+	}
+	found, err := p.reader.ListClaims(ctx, set)
+	if err == nil && len(found) < set.Pods*len(set.Sizes) { // the cache is behind, or its filter hides them
+		found, err = p.listClaimsLive(ctx, set, w.adopt)
+	}
+	if err != nil {
+		p.block(w)
+		p.fail(w.kind, w.id, err)
+		return
+	}
+	// An inherited claim is not this owner's choice until the set is as the owner wants it. Otherwise a new owner
+	// with fewer replicas would first find the old set, note all its claims as wanted, and then delete some.
+	isChosen := func(claim kinds.Object) bool {
+		if p.judge.IsStamped(claim.Object) {
+			return now != nil && !w.heldBack && set.Uses(claim.GetName())
+		}
+		return set.Uses(claim.GetName()) || w.Step == judge.Update && claims.Of(w.have).Uses(claim.GetName())
+	}
+	isCurrent := sync.OnceValue(func() error { return p.checkSet(ctx, w.kind.With(stored)) })
+	for _, claim := range found {
+		if ctx.Err() != nil || p.wanted.Has(claim.ID()) || !p.takeClaim(ctx, set, &claim, w.adopt, isChosen(claim), isCurrent) {
+			continue
+		}
+		switch {
+		case !set.Uses(claim.GetName()) && p.judge.SetOf(claim.Object) == set.Name:
+			p.judge.ScaledDown.Insert(claim.ID())
+		case !set.Uses(claim.GetName()):
+		case kinds.IsTerminating(claim):
+			p.wanted.Insert(claim.ID())
+			p.out.about(claim).is(ReasonTerminating, explain.Going(claim))
+		default:
+			p.wanted.Insert(claim.ID())
+			p.grow(ctx, set, claim)
+		}
+	}
+}
+
+func (p *pass) listClaimsLive(ctx context.Context, set claims.Set, unlabelledToo bool) ([]kinds.Object, error) {
+	defer p.guard.ChildrenWereRead()
+	if unlabelledToo {
+		return p.scope.ListClaimsIn(ctx, p.scope.Live, set)
+	}
+	return p.scope.ListClaimsIn(ctx, p.scope.Live, set, client.MatchingLabels(set.Labels))
+}
+
+// checkSet makes sure that a set from the cache has not been replaced by somebody else's.
+func (p *pass) checkSet(ctx context.Context, set kinds.Object) error {
+	now, err := set.Kind.Get(ctx, p.scope.Live, set.ID())
+	if err == nil && (now == nil || now.GetUID() != set.GetUID() || !p.judge.IsChild(now)) {
+		return staleChild(set.ID())
+	}
+	return err
+}
+
+// takeClaim gives a claim the marks of a retained child, with one write. It updates claim, and reports whether that is the owner's now.
+func (p *pass) takeClaim(ctx context.Context, set claims.Set, claim *kinds.Object, adopt, note bool, isCurrent func() error) bool {
+	put, ok := p.judge.Claim(set, *claim, adopt)
+	if !ok || put.Step == judge.Wait {
+		return ok && p.judge.IsStamped(claim.Object)
+	}
+	put.Noted = put.Noted && (note || p.judge.LifeOf(claim.Object) == marks.Unretained)
+	if unreffed := set.Unref(claim.Object); unreffed != claim.Object || !p.judge.IsMarked(claim.Object, put.Marking) {
+		var now client.Object
+		err := isCurrent()
+		if err == nil {
+			err = p.guard.Allow(ctx, guard.Lasting)
+		}
+		if err == nil {
+			now, err = p.patch(ctx, *claim, func(obj client.Object) error {
+				obj.SetOwnerReferences(unreffed.GetOwnerReferences())
+				return p.judge.Mark(obj, put.Marking)
+			})
+		}
+		if err != nil {
+			p.wanted.Insert(claim.ID()) // so that it is not pruned as it is
+			p.missedClaim = true
+			p.fail(claim.Kind, claim.ID(), err)
+			return false
+		}
+		p.wrote(claim.Object, claim.Kind.With(now))
+		claim.Object = now
+	}
+	p.claims[claim.ID()] = *claim
+	return true
+}
+
+func (p *pass) grow(ctx context.Context, set claims.Set, claim kinds.Object) {
+	size, grows := set.Growth(claim.Object)
+	if !grows {
+		return
+	}
+	now, err := p.patch(ctx, claim, func(obj client.Object) error {
+		return kinds.SetField(obj, size.String(), "spec", "resources", "requests", "storage")
+	})
+	if err == nil {
+		p.wrote(claim.Object, claim.Kind.With(now))
+		return
+	}
+	p.fail(claim.Kind, claim.ID(), fmt.Errorf("can't grow it to %s: %w", &size, err))
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
+		p.out.about(claim).err = nil // it is not bound yet, or its class can't grow; no retry mends that
+	}
+}
+
+// withClaims returns found with the claims as the pass has left them.
+func (p *pass) withClaims(found []kinds.Object) []kinds.Object {
+	found = slices.DeleteFunc(slices.Clone(found), func(obj kinds.Object) bool { return p.claims[obj.ID()].Object != nil })
+	for _, id := range slices.SortedFunc(maps.Keys(p.claims), names.ID.Compare) {
+		found = append(found, p.claims[id])
+	}
+	return found
+}
+
+// podOfScaledDown returns the name of the pod that a claim waits for after a scale-down, or "" if live reads show that it may go.
+func (p *pass) podOfScaledDown(ctx context.Context, claim kinds.Object) (string, error) {
+	id := names.ID{Group: kinds.StatefulSet.Group, Kind: kinds.StatefulSet.Kind, Namespace: claim.GetNamespace(), Name: p.judge.SetOf(claim.Object)}
+	pod := &metav1.PartialObjectMetadata{}
+	pod.SetGroupVersionKind(kinds.Pod.WithVersion("v1"))
+	key := client.ObjectKey{Namespace: id.Namespace, Name: claims.Set{Name: id.Name}.PodOf(claim.GetName())}
+	if err := p.scope.Live.Get(ctx, key, pod); err == nil {
+		return key.Name, nil
+	} else if !apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("can't tell whether its pod has gone: %w", err)
+	}
+	// An autoscaler may have scaled the set up again, and the pod may be about to come.
+	set, err := p.scope.Kinds.Find(kinds.StatefulSet).Get(ctx, p.scope.Live, id)
+	if err == nil && (set == nil || !p.judge.IsChild(set) || claims.Of(set).Uses(claim.GetName())) {
+		err = staleChild(id)
+	}
+	return "", err
+}

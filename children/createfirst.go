@@ -1,0 +1,90 @@
+package children
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children/internal/claims"
+	"github.com/kinship/kinship/children/internal/explain"
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/reader"
+	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/names"
+)
+
+// checkNotLost returns errLost if the name of a child with CreateFirst is free, and data that depends on it exists.
+// It sets w.have if a live read finds the child, which the cache may lack.
+func (p *pass) checkNotLost(ctx context.Context, w *wanted) error {
+	later := p.want[slices.IndexFunc(p.want, func(other wanted) bool { return other.id == w.id })+1:]
+	for i := range later {
+		data, err := p.findData(ctx, &later[i])
+		if err != nil {
+			return fmt.Errorf("can't tell whether data depends on it: %w", err)
+		}
+		if data == (names.ID{}) {
+			continue
+		}
+		// The data is read first, since it is written last.
+		if w.have, err = w.kind.Get(ctx, p.scope.Live, w.id); w.have == nil && err == nil {
+			err = explain.Advise(fmt.Errorf("%w, or delete the data, such as %s", errLost, data), "to make a new one, leave out CreateFirst")
+		}
+		p.guard.ChildrenWereRead()
+		return err
+	}
+	return nil
+}
+
+// findData reads live whether a wanted child is data that exists, or has claims that do. It returns the zero ID if not.
+func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
+	isData := w.life == marks.Retained || kinds.IsData(w.id.GroupKind()) && !kinds.IsContainer(w.id.GroupKind()) || w.have != nil && p.scope.HasRetainedRecord(w.have)
+	if !isData && !w.claims {
+		return names.ID{}, nil
+	}
+	stored, err := w.kind.Get(ctx, p.scope.Live, w.id)
+	if err != nil && !reader.IsUnserved(err) {
+		return names.ID{}, err
+	}
+	// A child that was restored into another namespace counts, though it needs Adopt.
+	put, conflict := p.judge.Wanted(judge.Wish{ID: w.id, Life: w.life, Adopt: w.adopt || stored != nil && p.isCopy(stored)}, stored)
+	switch {
+	case conflict != nil:
+		return names.ID{}, nil
+	case isData && stored != nil && put.Step != judge.Wait:
+		return w.id, nil
+	case !w.claims:
+		return names.ID{}, nil
+	}
+	objs, err := p.scope.Kinds.Find(kinds.Claim).List(ctx, p.scope.Live, client.InNamespace(w.id.Namespace))
+	sets := []claims.Set{claims.Of(stored), claims.Of(w.preview())}
+	for _, obj := range objs {
+		claim := p.scope.Kinds.Find(kinds.Claim).With(obj)
+		isSets := func(set claims.Set) bool {
+			_, ok := p.judge.Claim(set, claim, w.adopt || p.isCopy(obj))
+			return ok && set.Names(obj.GetName())
+		}
+		if !kinds.IsTerminating(obj) && (p.judge.SetOf(obj) == w.id.Name && p.judge.IsChild(obj) || slices.ContainsFunc(sets, isSets)) {
+			return claim.ID(), nil
+		}
+	}
+	return names.ID{}, err
+}
+
+func (p *pass) isCopy(obj client.Object) bool {
+	return p.judge.Marker.Check(obj, p.judge.ID) == hashkey.Cloned
+}
+
+// preview returns the child as it would be created.
+func (w *wanted) preview() client.Object {
+	if w.mutate == nil {
+		return w.content()
+	}
+	given := kinds.Clone(w.obj)
+	defer kinds.Load(w.obj, given)
+	_ = w.mutate() // it may need the very child that is missing
+	return kinds.Clone(w.obj)
+}

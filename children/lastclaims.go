@@ -1,0 +1,91 @@
+package children
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kinship/kinship/children/internal/claims"
+	"github.com/kinship/kinship/children/internal/guard"
+	"github.com/kinship/kinship/children/internal/judge"
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/names"
+)
+
+// takeLastClaims takes the claims that a terminating owner's sets have made since the last pass. It reports whether all went well.
+func (p *pass) takeLastClaims(ctx context.Context, found []kinds.Object, orphaning bool) (ok bool) {
+	ok = true
+	for i := range p.want {
+		if w := &p.want[i]; w.claims && w.kind != nil && w.id.GroupKind() == kinds.StatefulSet && p.scope.Kinds.Find(kinds.Claim) != nil {
+			err := p.takeLastClaimsOf(ctx, w, found, orphaning)
+			p.fail(w.kind, w.id, err)
+			ok = ok && err == nil
+		}
+	}
+	return ok && !p.missedClaim
+}
+
+func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Object, orphaning bool) error {
+	stored, err := w.kind.Get(ctx, p.scope.Live, w.id)
+	switch {
+	case err != nil, stored != nil && !p.judge.IsChild(stored):
+		return err
+	case stored == nil: // as after a foreground delete
+		for _, set := range p.remainsOf(w.id, found) {
+			err = cmp.Or(err, p.takeLive(ctx, set, false))
+		}
+		return err
+	}
+	if stored, err = p.disarm(ctx, w.kind.With(stored)); err != nil {
+		return err
+	}
+	set := claims.Of(stored)
+	if err := p.takeLive(ctx, set, w.adopt); err != nil || orphaning {
+		return err
+	}
+	// While the set exists, it makes a deleted claim again for a pod that is Pending. The garbage collector would come too late.
+	all := p.judgeUnwanted(p.withClaims(found))
+	p.judge.TakeOver(all)
+	ours := slices.DeleteFunc(slices.Clone(all), func(d judge.Prune) bool {
+		return d.Kind.GroupKind() != kinds.Claim || p.judge.SetOf(d.Object.Object) != set.Name
+	})
+	isGivenUp := func(d judge.Prune) bool {
+		return d.Fate == judge.Retain && d.MayBeAsked && p.isGivenUp(p.judge.Object, d)
+	}
+	d := p.judge.Unwanted(w.kind.With(stored))
+	if d.Fate != judge.Collect || !d.IsSole || kinds.IsTerminating(stored) || !p.judge.Asks ||
+		slices.ContainsFunc(all, func(d judge.Prune) bool { return d.GoesFirst }) || len(ours) > 0 && !slices.ContainsFunc(ours, isGivenUp) {
+		return nil
+	}
+	if err := p.guard.Allow(ctx, guard.Lasting); err != nil {
+		return err
+	}
+	if err := p.drop(ctx, d); err != nil {
+		return err
+	}
+	return p.takeLive(ctx, set, w.adopt)
+}
+
+// remainsOf returns what the claims of a set that has gone show of it.
+func (p *pass) remainsOf(set names.ID, found []kinds.Object) (remains []claims.Set) {
+	for _, obj := range found {
+		known := slices.ContainsFunc(remains, func(s claims.Set) bool { return s.Names(obj.GetName()) })
+		if known || obj.Kind.GroupKind() != kinds.Claim || obj.GetNamespace() != set.Namespace || p.judge.SetOf(obj.Object) != set.Name || !p.judge.IsChild(obj.Object) {
+			continue
+		}
+		labels := maps.Clone(obj.GetLabels())
+		if maps.DeleteFunc(labels, func(key, _ string) bool { return p.judge.IsMarkKey(key) }); len(labels) > 0 {
+			remains = append(remains, claims.Like(obj.Object, set.Name, labels))
+		}
+	}
+	return remains
+}
+
+func (p *pass) takeLive(ctx context.Context, set claims.Set, adopt bool) error {
+	found, err := p.listClaimsLive(ctx, set, adopt)
+	for _, claim := range found {
+		p.takeClaim(ctx, set, &claim, adopt, set.Uses(claim.GetName()), func() error { return nil })
+	}
+	return err
+}
