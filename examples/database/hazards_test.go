@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"strings"
+	"fmt"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -17,39 +17,38 @@ import (
 	"github.com/kinship/kinship/children/childrentest"
 )
 
-// hazardScenario has a Cache with every kind of child.
+func newDatabase(namespace string, replicas int32, whenScaled, whenDeleted Policy) *Database {
+	return &Database{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "orders"}, Spec: DatabaseSpec{
+		Image: "registry.example/database:1", Replicas: replicas,
+		Storage: Storage{Size: resource.MustParse("1Gi"), WhenScaled: whenScaled, WhenDeleted: whenDeleted},
+	}}
+}
+
+// hazardScenario has a Database with every kind of child, which keeps its data.
 func hazardScenario(tb testing.TB) childrentest.Scenario {
 	scheme, err := newScheme()
 	if err != nil {
 		tb.Fatal(err)
 	}
+	db := newDatabase("shop", 2, Retain, Retain)
+	db.Spec.Migration = []string{"migrate"}
 	return childrentest.Scenario{
 		Scheme: scheme,
-		Objects: []client.Object{&corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "login"},
-			Data:       map[string][]byte{"password": []byte("secret")},
-		}},
-		Owner: &Cache{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "sessions"},
-			Spec: CacheSpec{
-				Image: "registry.example/cache:1", Replicas: 3, MaxUnavailable: 1,
-				Config: map[string]string{"cache.conf": "maxmemory 256mb"}, PodLabels: map[string]string{"team": "blue"},
-				SecretName: "login", CopySecretTo: []string{"web"},
-				Volume: &Volume{Size: resource.MustParse("1Gi")}, GeneratePassword: true, MigrationCommand: []string{"migrate"},
-			},
-		},
+		Owner:  db,
 		Shrink: func(owner client.Object) {
-			spec := &owner.(*Cache).Spec
-			spec.Replicas, spec.MaxUnavailable, spec.CopySecretTo = 1, 0, nil
-			spec.Volume, spec.GeneratePassword = nil, false
+			spec := &owner.(*Database).Spec
+			spec.Replicas, spec.Migration = 1, nil
 		},
-		Edit: func(owner client.Object) { owner.(*Cache).Spec.Image = "registry.example/cache:2" },
+		Edit: func(owner client.Object) { owner.(*Database).Spec.Image = "registry.example/database:2" },
 		Advance: func(ctx context.Context, c client.Client) error {
-			return errors.Join(endJobs(ctx, c, batchv1.JobComplete), rollOut(ctx, c))
+			return errors.Join(rollOut(ctx, c), endJobs(ctx, c, batchv1.JobComplete))
 		},
 		Retained: func(child client.Object) bool {
-			_, isClaim := child.(*corev1.PersistentVolumeClaim)
-			return isClaim || strings.Contains(child.GetName(), "password")
+			switch child.(type) {
+			case *corev1.PersistentVolumeClaim, *corev1.Secret:
+				return true
+			}
+			return false
 		},
 		New: func(cached client.Client, live client.Reader) reconcile.Reconciler {
 			r, err := newReconciler(cached, live, nil)
@@ -74,15 +73,24 @@ func endJobs(ctx context.Context, c client.Client, how batchv1.JobConditionType)
 	return err
 }
 
-// rollOut plays the StatefulSet controller.
+// rollOut plays the StatefulSet controller. It makes the claims, but no pods.
 func rollOut(ctx context.Context, c client.Client) error {
 	var all appsv1.StatefulSetList
 	err := c.List(ctx, &all)
-	for _, pods := range all.Items {
-		if n := *pods.Spec.Replicas; pods.Status.ObservedGeneration != pods.Generation {
-			pods.Status = appsv1.StatefulSetStatus{ObservedGeneration: pods.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n}
-			err = errors.Join(err, c.Status().Update(ctx, &pods))
+	for _, set := range all.Items {
+		if set.DeletionTimestamp != nil || set.Spec.Replicas == nil || rolledOut(&set) {
+			continue
 		}
+		n := *set.Spec.Replicas
+		for _, template := range set.Spec.VolumeClaimTemplates {
+			for i := range n {
+				err = errors.Join(err, client.IgnoreAlreadyExists(c.Create(ctx, &corev1.PersistentVolumeClaim{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+					Namespace: set.Namespace, Name: fmt.Sprintf("%s-%s-%d", template.Name, set.Name, i), Labels: set.Spec.Selector.MatchLabels,
+				}})))
+			}
+		}
+		set.Status = appsv1.StatefulSetStatus{ObservedGeneration: set.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n}
+		err = errors.Join(err, c.Status().Update(ctx, &set))
 	}
 	return err
 }

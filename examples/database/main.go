@@ -1,8 +1,9 @@
-// Database is an operator for a Cache resource, built on kinship's children
+// Database is an operator for a Database resource, built on kinship's children
 // module. See README.md.
 package main
 
 import (
+	"context"
 	"flag"
 	"log"
 
@@ -12,7 +13,7 @@ import (
 )
 
 func main() {
-	leaderElect := flag.Bool("leader-elect", false, "work only while holding the Lease in the namespace cache-operator")
+	leaderElect := flag.Bool("leader-elect", false, "work only while holding the Lease in the namespace database-operator")
 	flag.Parse()
 	ctrl.SetLogger(zap.New())
 	if err := run(*leaderElect); err != nil {
@@ -42,8 +43,21 @@ func managerOptions(leaderElect bool) (ctrl.Options, error) {
 		Scheme:                        scheme,
 		Metrics:                       server.Options{BindAddress: "0"},
 		LeaderElection:                leaderElect,
-		LeaderElectionNamespace:       "cache-operator",
-		LeaderElectionID:              "cache-operator",
+		LeaderElectionNamespace:       "database-operator",
+		LeaderElectionID:              "database-operator",
 		LeaderElectionReleaseOnCancel: true,
 	}, err
+}
+
+// addController adds the controller of Databases to mgr.
+func addController(ctx context.Context, mgr ctrl.Manager) (*reconciler, error) {
+	r, err := newReconciler(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("database-operator"))
+	if err != nil {
+		return nil, err
+	}
+	b := ctrl.NewControllerManagedBy(mgr).For(&Database{})
+	if err := r.children.Watch(ctx, mgr, b); err != nil {
+		return nil, err
+	}
+	return r, b.Complete(r)
 }

@@ -3,39 +3,31 @@ package main
 import (
 	"errors"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kinship/kinship/names"
 )
 
-// childNames are the names and the selector of one Cache's children.
+// childNames are the names and the selector of one Database's children.
 type childNames struct {
-	pods, service, config      metav1.ObjectMeta
-	claim, password, migration metav1.ObjectMeta
-	secretCopy                 string
-	selector                   map[string]string
+	password, service, pods, migration string
+	selector                           labels.Set
 }
 
-// namesFor keeps the namespace out of the names in the Cache's own namespace. If
-// it is restored into another one, the Cache then finds its restored StatefulSet,
-// and does not start an empty one beside it.
-func namesFor(cache *Cache) (childNames, error) {
+// namesFor keeps the namespace out of the names. If it is restored into another namespace, the
+// Database then finds its restored claims, and does not start with empty ones beside them.
+func namesFor(db *Database) (childNames, error) {
 	var errs error
 	check := func(name string, err error) string {
 		errs = errors.Join(errs, err)
 		return name
 	}
-	local := func(rule names.Rule) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: cache.Namespace, Name: check(rule.Fit(cache.Name))}
-	}
 	name := childNames{
-		pods: local(names.StatefulSet), service: local(names.Service), config: local(names.Subdomain),
-		claim: local(names.Subdomain), migration: local(names.Job),
-		// A user's Secret may well have the Cache's own name.
-		password: metav1.ObjectMeta{Namespace: cache.Namespace, Name: check(names.Subdomain.Join(cache.Name, "password"))},
-		// Caches of one name in two namespaces may both copy their Secret into a third.
-		secretCopy: check(names.Subdomain.Child(names.IDOf(cacheKind.GroupKind(), cache), "auth")),
-		selector:   map[string]string{"cache.example.com/name": check(names.LabelValue.Fit(cache.Name))},
+		password:  check(names.Subdomain.Join(db.Name, "password")), // a user's Secret may well have the Database's own name
+		service:   check(names.Service.Fit(db.Name)),
+		pods:      check(names.StatefulSet.Fit(db.Name)),
+		migration: check(names.Job.Fit(db.Name)),
+		selector:  labels.Set{"db.example.com/name": check(names.LabelValue.Fit(db.Name))},
 	}
 	return name, errs
 }

@@ -3,12 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -21,80 +21,74 @@ import (
 
 type reconciler struct {
 	client   client.Client
-	live     client.Reader
 	children *children.Set
 }
 
 func newReconciler(c client.Client, live client.Reader, recorder events.EventRecorder) (*reconciler, error) {
 	set, err := children.New(children.Config{
-		Owner: &Cache{},
-		Kinds: []client.Object{&appsv1.StatefulSet{}, &corev1.Service{}, &corev1.ConfigMap{},
-			&policyv1.PodDisruptionBudget{}, &corev1.Secret{}, &rbacv1.ClusterRole{},
-			&corev1.PersistentVolumeClaim{}, &batchv1.Job{}},
-		Marker:     hashkey.MustNewMarker("cache.example.com/owner"),
-		Finalizer:  finalizers.MustNew("cache.example.com/cleanup"),
+		Owner:      &Database{},
+		Kinds:      []client.Object{&corev1.Secret{}, &corev1.Service{}, &appsv1.StatefulSet{}, &corev1.PersistentVolumeClaim{}, &batchv1.Job{}},
+		Marker:     hashkey.MustNewMarker("db.example.com/owner"),
+		Finalizer:  finalizers.MustNew("db.example.com/cleanup"),
 		DeleteData: deleteData,
 		Client:     c, Live: live, Events: recorder,
 	})
-	return &reconciler{c, live, set}, err
+	return &reconciler{c, set}, err
 }
 
-// deleteData gives up the claim and the password only with their Cache, and only if its policy says so.
-func deleteData(owner, _ client.Object) bool {
-	volume := owner.(*Cache).Spec.Volume
-	return owner.GetDeletionTimestamp() != nil && volume != nil && volume.DeletionPolicy == "Delete"
+// deleteData is the user's two policies. The password goes only with its Database.
+func deleteData(owner, child client.Object) bool {
+	storage := owner.(*Database).Spec.Storage
+	if owner.GetDeletionTimestamp() != nil {
+		return storage.WhenDeleted == Delete
+	}
+	_, isClaim := child.(*corev1.PersistentVolumeClaim)
+	return isClaim && storage.WhenScaled == Delete
+}
+
+// want lists the children that db should have, in order. pods receives the StatefulSet.
+func want(db *Database, name childNames, pods *appsv1.StatefulSet) []children.Child {
+	var adopt children.Option // Sync ignores a nil Option
+	if db.Spec.Adopt {
+		adopt = children.Adopt()
+	}
+	list := []children.Child{
+		children.Apply(service(db, name), adopt),
+		children.Apply(password(db, name), adopt, children.CreateOnly("data", passwordKey), children.Retain(), children.CreateFirst()),
+		// A claim template can't be edited, so a new size takes a new StatefulSet. The pods run on.
+		children.Apply(statefulSet(db, name), adopt, children.Claims(), children.Await(rolledOut), children.Into(pods),
+			children.Replace(metav1.DeletePropagationOrphan, "spec", "volumeClaimTemplates")),
+	}
+	if len(db.Spec.Migration) > 0 && db.Spec.Replicas > 0 {
+		list = append(list, children.Apply(migration(db, name), adopt, children.Await(succeeded), children.Replace(metav1.DeletePropagationForeground)))
+	}
+	return list
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	cache := &Cache{}
-	if err := r.client.Get(ctx, req.NamespacedName, cache); err != nil {
+	db := &Database{}
+	if err := r.client.Get(ctx, req.NamespacedName, db); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	name, err := namesFor(cache)
+	name, err := namesFor(db)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	pods, job := &appsv1.StatefulSet{ObjectMeta: name.pods}, &batchv1.Job{}
-	report, err := r.children.Sync(ctx, cache, r.want(ctx, cache, name, pods, job)...)
-	return ctrl.Result{}, errors.Join(err, r.setStatus(ctx, cache, name, outcome{report, err, pods, job}))
+	pods := &appsv1.StatefulSet{}
+	report, err := r.children.Sync(ctx, db, want(db, name, pods)...)
+
+	ready, ok := report.Condition("Ready", db.Generation)
+	if !ok {
+		return ctrl.Result{}, err
+	}
+	before := db.DeepCopyObject()
+	meta.SetStatusCondition(&db.Status.Conditions, ready)
+	db.Status.PasswordSecretName, db.Status.Selector = name.password, name.selector.String()
+	if pods.UID != "" {
+		db.Status.Replicas = pods.Status.Replicas
+	}
+	if !reflect.DeepEqual(before, db) {
+		err = errors.Join(err, client.IgnoreNotFound(r.client.Status().Update(ctx, db)))
+	}
+	return ctrl.Result{}, err
 }
-
-// want lists the children that cache should have. Sync deletes any other, unless it is retained.
-func (r *reconciler) want(ctx context.Context, cache *Cache, name childNames, pods *appsv1.StatefulSet, job *batchv1.Job) []children.Child {
-	var opts []children.Option
-	if cache.Spec.Adopt {
-		opts = append(opts, children.Adopt())
-	}
-	config := &corev1.ConfigMap{ObjectMeta: name.config}
-	want := []children.Child{
-		children.Update(config, func() error { config.Data = cache.Spec.Config; return nil }, opts...),
-		children.Apply(service(name), opts...),
-		children.Apply(viewerRole(), children.Shared()),
-	}
-	if cache.Spec.MaxUnavailable > 0 {
-		want = append(want, children.Apply(disruptionBudget(cache, name), opts...))
-	}
-	// The copies are never adopted: a Cache's author must not take over another namespace's Secret.
-	for _, namespace := range cache.Spec.CopySecretTo {
-		want = append(want, children.Update(r.secretCopy(ctx, cache, namespace, name.secretCopy)))
-	}
-
-	// From here on, each child waits for those before it.
-	if cache.Spec.Volume != nil {
-		retain := children.Retain()
-		if password := (&corev1.Secret{ObjectMeta: name.password}); cache.Spec.GeneratePassword {
-			want = append(want, children.Update(password, func() error { return r.setPassword(ctx, password, name) },
-				append(opts, retain, children.Await(exists[*corev1.Secret]))...))
-		}
-		want = append(want, children.Apply(claim(cache, name), append(opts, retain, children.Await(exists[*corev1.PersistentVolumeClaim]),
-			children.CreateOnly("spec", "storageClassName"), children.CreateOnly("spec", "accessModes"))...))
-	}
-	if needsMigration(cache) {
-		want = append(want, children.Apply(migration(cache, name), append(opts,
-			children.Replace(metav1.DeletePropagationForeground), children.Await(succeeded), children.Into(job))...))
-	}
-	return append(want, children.Update(pods, func() error { return r.mutateStatefulSet(ctx, pods, cache, name) }, opts...))
-}
-
-// exists is all that Await needs to ask of a child that is usable once it is written.
-func exists[T client.Object](T) bool { return true }

@@ -1,10 +1,9 @@
-apiVersion: cache.example.com/v1
-kind: Cache
+apiVersion: db.example.com/v1
+kind: Database
 metadata:
-  name: sessions
+  name: orders
 spec:
-  image: registry.example/cache:1
+  image: registry.example/database:1
   replicas: 3
-  maxUnavailable: 1
-  config: {cache.conf: "maxmemory 256mb"}
-  podLabels: {team: blue}
+  storage: {size: 1Gi, whenScaled: Delete, whenDeleted: Retain}
+  migration: [migrate, up]

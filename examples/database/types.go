@@ -1,10 +1,8 @@
 package main
 
 import (
-	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,83 +10,82 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 )
 
-var cacheKind = schema.GroupVersionKind{Group: "cache.example.com", Version: "v1", Kind: "Cache"}
+var databaseKind = schema.GroupVersionKind{Group: "db.example.com", Version: "v1", Kind: "Database"}
 
-// Cache is a replicated key-value store. config/crd.yaml describes its fields.
-type Cache struct {
+// Database is a replicated database. config/crd.yaml describes its fields.
+type Database struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	Spec   CacheSpec   `json:"spec"`
-	Status CacheStatus `json:"status,omitzero"`
+	Spec   DatabaseSpec   `json:"spec"`
+	Status DatabaseStatus `json:"status,omitzero"`
 }
 
-// CacheSpec is what a user wants of a Cache.
-type CacheSpec struct {
-	Image            string            `json:"image"`
-	Replicas         int32             `json:"replicas"`
-	Config           map[string]string `json:"config,omitempty"`
-	PodLabels        map[string]string `json:"podLabels,omitempty"`
-	MaxUnavailable   int32             `json:"maxUnavailable,omitempty"`
-	SecretName       string            `json:"secretName,omitempty"`
-	CopySecretTo     []string          `json:"copySecretTo,omitempty"`
-	Adopt            bool              `json:"adopt,omitempty"`
-	Autoscaled       bool              `json:"autoscaled,omitempty"`
-	Volume           *Volume           `json:"volume,omitempty"`
-	GeneratePassword bool              `json:"generatePassword,omitempty"`
-	MigrationCommand []string          `json:"migrationCommand,omitempty"`
+// DatabaseSpec is what a user wants of a Database.
+type DatabaseSpec struct {
+	Image     string   `json:"image"`
+	Replicas  int32    `json:"replicas"`
+	Storage   Storage  `json:"storage"`
+	Migration []string `json:"migration,omitempty"`
+	Adopt     bool     `json:"adopt,omitempty"`
 }
 
-// Volume describes the claim that holds a Cache's data.
-type Volume struct {
-	Size             resource.Quantity                 `json:"size"`
-	StorageClassName string                            `json:"storageClassName,omitempty"`
-	AccessMode       corev1.PersistentVolumeAccessMode `json:"accessMode,omitempty"`
-	DeletionPolicy   string                            `json:"deletionPolicy,omitempty"`
+// Storage describes the claim that each pod gets, and what becomes of it.
+type Storage struct {
+	Size        resource.Quantity `json:"size"`
+	ClassName   string            `json:"className,omitempty"`
+	WhenScaled  Policy            `json:"whenScaled,omitempty"`
+	WhenDeleted Policy            `json:"whenDeleted,omitempty"`
 }
 
-// CacheStatus is what the operator reports.
-type CacheStatus struct {
-	SecretCopyName     string             `json:"secretCopyName,omitempty"`
-	PasswordSecretName string             `json:"passwordSecretName,omitempty"`
-	MigratedImage      string             `json:"migratedImage,omitempty"`
-	Conditions         []metav1.Condition `json:"conditions,omitempty"`
+// Policy says what becomes of data that is no longer in use.
+type Policy string
+
+// The policies. Retain is the default.
+const (
+	Retain Policy = "Retain"
+	Delete Policy = "Delete"
+)
+
+// DatabaseStatus is what the operator reports.
+type DatabaseStatus struct {
+	PasswordSecretName string `json:"passwordSecretName,omitempty"`
+	// An autoscaler reads Replicas and Selector through the scale subresource.
+	Replicas   int32              `json:"replicas,omitempty"`
+	Selector   string             `json:"selector,omitempty"`
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// CacheList is a list of Caches.
-type CacheList struct {
+// DatabaseList is a list of Databases.
+type DatabaseList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitzero"`
 
-	Items []Cache `json:"items"`
+	Items []Database `json:"items"`
 }
 
 // DeepCopyObject implements runtime.Object. In a kubebuilder project, controller-gen writes it.
-func (c *Cache) DeepCopyObject() runtime.Object {
-	out := *c
-	c.DeepCopyInto(&out.ObjectMeta)
-	out.Spec.Config, out.Spec.PodLabels = maps.Clone(c.Spec.Config), maps.Clone(c.Spec.PodLabels)
-	out.Spec.CopySecretTo, out.Spec.MigrationCommand = slices.Clone(c.Spec.CopySecretTo), slices.Clone(c.Spec.MigrationCommand)
-	if c.Spec.Volume != nil {
-		out.Spec.Volume = new(*c.Spec.Volume)
-		out.Spec.Volume.Size = c.Spec.Volume.Size.DeepCopy()
-	}
-	out.Status.Conditions = slices.Clone(c.Status.Conditions)
+func (d *Database) DeepCopyObject() runtime.Object {
+	out := *d
+	d.DeepCopyInto(&out.ObjectMeta)
+	out.Spec.Storage.Size = d.Spec.Storage.Size.DeepCopy()
+	out.Spec.Migration = slices.Clone(d.Spec.Migration)
+	out.Status.Conditions = slices.Clone(d.Status.Conditions)
 	return &out
 }
 
 // DeepCopyObject implements runtime.Object.
-func (l *CacheList) DeepCopyObject() runtime.Object {
-	out := &CacheList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
+func (l *DatabaseList) DeepCopyObject() runtime.Object {
+	out := &DatabaseList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for i := range l.Items {
-		out.Items = append(out.Items, *l.Items[i].DeepCopyObject().(*Cache))
+		out.Items = append(out.Items, *l.Items[i].DeepCopyObject().(*Database))
 	}
 	return out
 }
 
 func newScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(cacheKind.GroupVersion(), &Cache{}, &CacheList{})
-	metav1.AddToGroupVersion(scheme, cacheKind.GroupVersion())
+	scheme.AddKnownTypes(databaseKind.GroupVersion(), &Database{}, &DatabaseList{})
+	metav1.AddToGroupVersion(scheme, databaseKind.GroupVersion())
 	return scheme, clientgoscheme.AddToScheme(scheme)
 }

@@ -1,19 +1,21 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: caches.cache.example.com
+  name: databases.db.example.com
 spec:
-  group: cache.example.com
-  names: {kind: Cache, plural: caches}
+  group: db.example.com
+  names: {kind: Database, plural: databases}
   scope: Namespaced
   versions:
   - name: v1
     served: true
     storage: true
-    subresources: {status: {}}
+    subresources:
+      status: {}
+      scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas, labelSelectorPath: .status.selector}
     additionalPrinterColumns:
-    - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Synced")].reason'}
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+    - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
@@ -22,86 +24,50 @@ spec:
         properties:
           spec:
             type: object
-            required: [image]
-            x-kubernetes-validations:
-            - rule: '!has(self.copySecretTo) || size(self.copySecretTo) == 0 || has(self.secretName)'
-              message: copySecretTo needs secretName
-            - rule: '!has(self.generatePassword) || !self.generatePassword || has(self.volume)'
-              message: generatePassword needs volume
+            required: [image, storage]
             properties:
               image: {type: string, minLength: 1}
               replicas: {type: integer, format: int32, minimum: 0, default: 1}
-              config:
-                description: Files for /etc/cache. An edit restarts the pods.
-                type: object
-                additionalProperties: {type: string}
-              podLabels:
-                description: Labels for the pods. They can't replace cache.example.com/name, which selects the pods.
-                type: object
-                additionalProperties: {type: string}
-              maxUnavailable:
-                description: If set, a PodDisruptionBudget allows this many pods to be evicted at once.
-                type: integer
-                format: int32
-                minimum: 1
-              secretName:
-                description: A Secret in this namespace, whose keys become the pods' environment.
-                type: string
-                minLength: 1
-              copySecretTo:
-                description: Namespaces that get a copy of the Secret, under the name in status.secretCopyName.
-                type: array
-                maxItems: 100
-                x-kubernetes-list-type: set
-                items: {type: string, maxLength: 63, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'}
-              adopt:
-                description: >-
-                  Take over objects in this namespace that have a child's name and no other owner, such as children that
-                  were restored from another namespace. They are then overwritten, and deleted with this Cache.
-                type: boolean
-              autoscaled:
-                description: Use replicas only to create the StatefulSet, and then leave its size to an autoscaler.
-                type: boolean
-              volume:
-                description: One PersistentVolumeClaim, which the pods and the migrations mount at /var/lib/cache.
+              storage:
+                description: Each pod has a PersistentVolumeClaim of its own, which it mounts at /var/lib/database.
                 type: object
                 required: [size]
                 properties:
                   size:
-                    description: A size with a unit, such as 10Gi. It can grow if the storage class allows that.
+                    description: A size with a unit, such as 10Gi. Existing claims grow if their class allows that, and never shrink.
                     type: string
-                    # One size that Go can't decode would stop the operator for every Cache.
+                    # One size that Go can't decode would stop the operator for every Database.
                     pattern: '^[0-9]{1,9}(\.[0-9]{1,3})?([kMGTP]|[KMGTP]i)$'
-                  storageClassName:
-                    description: Used only when the claim is created.
+                  className:
+                    description: The StorageClass of new claims.
                     type: string
-                  accessMode:
-                    description: Used only when the claim is created. Pods on several nodes need ReadWriteMany.
-                    type: string
-                    enum: [ReadWriteOnce, ReadWriteMany]
-                    default: ReadWriteOnce
-                  deletionPolicy:
-                    description: >-
-                      What happens to the claim and the generated password when the Cache is deleted. If the volume
-                      is removed from the spec, both stay. A Cache of the same name gets back what was retained.
+                  whenScaled:
+                    description: What happens to the claims that a scale-down leaves, an earlier scale-down included.
                     type: string
                     enum: [Retain, Delete]
                     default: Retain
-              generatePassword:
-                description: >-
-                  Generate a password once, and give it to the pods as CACHE_PASSWORD. It is in the Secret that
-                  status.passwordSecretName names.
-                type: boolean
-              migrationCommand:
-                description: A command that must succeed in each new image, as a Job, before the pods get that image.
+                  whenDeleted:
+                    description: >-
+                      What happens to all the claims and the password when the Database is deleted. A Database of the
+                      same name gets back what was retained.
+                    type: string
+                    enum: [Retain, Delete]
+                    default: Retain
+              migration:
+                description: A command that runs as a Job once all pods have a new image. It must be safe to run again.
                 type: array
                 items: {type: string}
+              adopt:
+                description: >-
+                  Take over objects that have a child's name and no other owner, such as a running StatefulSet, or
+                  children that were restored from another namespace. They are then this Database's to change and delete.
+                type: boolean
           status:
             type: object
             properties:
-              secretCopyName: {type: string}
               passwordSecretName: {type: string}
-              migratedImage: {type: string}
+              replicas: {type: integer, format: int32}
+              selector: {type: string}
               conditions:
                 type: array
                 x-kubernetes-list-type: map

@@ -1,30 +1,30 @@
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: cache-operator
+  name: database-operator
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  namespace: cache-operator
+  namespace: database-operator
   name: operator
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: cache-operator
+  name: database-operator
 rules:
 # The owners. "patch" is for the finalizer and the annotation that records a witness.
-- apiGroups: [cache.example.com]
-  resources: [caches]
+- apiGroups: [db.example.com]
+  resources: [databases]
   verbs: [get, list, watch, patch]
 # An ownerRef that blocks a foreground delete needs "finalizers" on some clusters.
-- apiGroups: [cache.example.com]
-  resources: [caches/status, caches/finalizers]
+- apiGroups: [db.example.com]
+  resources: [databases/status, databases/finalizers]
   verbs: [update]
 # The children.
 - apiGroups: [""]
-  resources: [configmaps, persistentvolumeclaims, secrets, services]
+  resources: [secrets, services]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [apps]
   resources: [statefulsets]
@@ -32,24 +32,18 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [policy]
-  resources: [poddisruptionbudgets]
-  verbs: [get, list, watch, create, patch, delete]
-- apiGroups: [rbac.authorization.k8s.io]
-  resources: [clusterroles]
-  verbs: [get, list, watch]
-# Server-side apply names the object that it creates, so one name is enough.
-- apiGroups: [rbac.authorization.k8s.io]
-  resources: [clusterroles]
-  resourceNames: [cache-viewer]
-  verbs: [create, patch, delete]
+# Only the StatefulSet controller creates claims.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch, patch, delete]
+# After a scale-down, a claim is deleted only once its pod has gone.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get]
 # The witness, which shows an orphaning delete where no child has an ownerRef.
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get, create, delete]
-- apiGroups: [""]
-  resources: [namespaces]
-  verbs: [list, watch]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
@@ -57,15 +51,15 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: cache-operator
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cache-operator}
+  name: database-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: database-operator}
 subjects:
-- {kind: ServiceAccount, namespace: cache-operator, name: operator}
+- {kind: ServiceAccount, namespace: database-operator, name: operator}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  namespace: cache-operator
+  namespace: database-operator
   name: leader-election
 rules:
 - apiGroups: [coordination.k8s.io]
@@ -78,8 +72,8 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  namespace: cache-operator
+  namespace: database-operator
   name: leader-election
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: leader-election}
 subjects:
-- {kind: ServiceAccount, namespace: cache-operator, name: operator}
+- {kind: ServiceAccount, namespace: database-operator, name: operator}
