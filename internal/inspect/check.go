@@ -32,6 +32,7 @@ func check(c *cluster, w io.Writer, warn func(string)) (count int) {
 		f.checkLinks(o)
 		f.checkMarks(o)
 		f.checkDeletion(c, o)
+		f.checkLeftBehind(c, o)
 	}
 	f.checkCycles(c)
 	f.checkPolicies(c)

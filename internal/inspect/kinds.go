@@ -9,15 +9,17 @@ import (
 )
 
 var (
-	podKind        = schema.GroupKind{Kind: "Pod"}
-	namespaceKind  = schema.GroupKind{Kind: "Namespace"}
-	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	replicaSetKind = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
-	revisionKind   = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
-	crdKind        = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	hpaKind        = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
-	retainedKind   = schema.GroupKind{Group: "kinship", Kind: "Retained"} // the owner that a retained child's record names
-	vpaKind        = schema.GroupKind{Group: "autoscaling.k8s.io", Kind: "VerticalPodAutoscaler"}
+	podKind         = schema.GroupKind{Kind: "Pod"}
+	claimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
+	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	replicaSetKind  = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	revisionKind    = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
+	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	hpaKind         = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	retainedKind    = schema.GroupKind{Group: "kinship", Kind: "Retained"} // the owner that a retained child's record names
+	vpaKind         = schema.GroupKind{Group: "autoscaling.k8s.io", Kind: "VerticalPodAutoscaler"}
 )
 
 // currentKind returns the group and kind. A workload in the retired group "extensions" gets its present group.

@@ -55,6 +55,9 @@ func (l *link) how() string {
 	if l.life == retained {
 		parts = append(parts, "retained")
 	}
+	if set := l.recordedSet(); set.Name != "" {
+		parts = append(parts, "claim of "+set.String())
+	}
 	if l.witness {
 		parts = append(parts, "witness")
 	}

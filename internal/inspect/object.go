@@ -17,7 +17,8 @@ type object struct {
 	id   names.ID
 	spec spec
 
-	labelled bool // dropUnused may have freed the labels
+	// dropUnused may have freed the labels that these come from.
+	labelled, madeBySet bool
 
 	owners, dependents []*link
 }
@@ -60,6 +61,7 @@ func (o *object) field(key string) any {
 // dropUnused frees the bulk of the metadata.
 func (o *object) dropUnused() {
 	o.ManagedFields, o.labelled = nil, len(o.Labels) > 0
+	o.madeBySet = o.Labels[podNameLabel] == o.Name
 	if len(hashkey.Stamps(o)) == 0 && !o.hasWitness() {
 		o.Labels, o.Annotations = nil, nil
 	}

@@ -3,7 +3,6 @@ package inspect
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/kinship/kinship/names"
 )
@@ -25,6 +24,7 @@ func showObject(c *cluster, id names.ID, w io.Writer) error {
 	// The other problems that -check finds appear below, as holds or among the owners.
 	found := newFindings()
 	found.checkMarks(o)
+	found.checkLeftBehind(c, o)
 	found.checkPolicies(c)
 	for _, problem := range found.problems[o] {
 		printLine(w, "  %s", problem)
@@ -46,6 +46,12 @@ func showObject(c *cluster, id names.ID, w io.Writer) error {
 	tree{w: w, up: true, seen: map[*object]bool{o: true}}.print(o.owners, 1)
 	heading("Dependents:", len(o.dependents))
 	tree{w: w, seen: map[*object]bool{o: true}}.print(o.dependents, 1)
+	if claims := c.claimsOf(o); len(claims) > 0 {
+		printLine(w, "Its claims that have another owner:")
+		for _, l := range claims {
+			printLine(w, "  %s: a child of %s", l.dependent, l.ownerID)
+		}
+	}
 
 	taken, left := c.deleting(o)
 	heading("Deleting it would take along:", len(taken))
@@ -61,8 +67,8 @@ func showObject(c *cluster, id names.ID, w io.Writer) error {
 	return nil
 }
 
-// lookUp finds the object that a user means, who may write the kind in any case or
-// with an "s", and leave out the group and the namespace.
+// lookUp finds the object that a user means, who may write the kind as for kubectl,
+// and leave out the group and the namespace.
 func (c *cluster) lookUp(id names.ID) (*object, error) {
 	if o := c.byID[id]; o != nil {
 		return o, nil
@@ -73,7 +79,7 @@ func (c *cluster) lookUp(id names.ID) (*object, error) {
 			continue
 		}
 		namesakes = append(namesakes, o)
-		kindFits := strings.EqualFold(id.Kind, o.Kind) || strings.EqualFold(id.Kind, o.Kind+"s")
+		kindFits := isWrittenAs(o.id.GroupKind(), id.Kind)
 		groupFits := id.Group == "" || id.Group == o.id.Group
 		namespaceFits := id.Namespace == "" || id.Namespace == o.Namespace
 		if kindFits && groupFits && namespaceFits {

@@ -96,7 +96,7 @@ func TestATreeEndsAtACycleAndAtItsDepthLimit(t *testing.T) {
 }
 
 func TestAnIDMayBeWrittenAsForKubectl(t *testing.T) {
-	for _, id := range []string{"Deployment.apps/shop/web", "deployment.apps/web", "deployments/shop/web", " Deployment/web "} {
+	for _, id := range []string{"Deployment.apps/shop/web", "deployment.apps/web", "deployments/shop/web", " Deployment/web ", "deploy/web", "Deploy.apps/shop/web"} {
 		stdout, stderr, _ := inspect("", "-object", id)
 		assert.True(t, strings.HasPrefix(stdout, "Deployment.apps/shop/web\n"), "%s: %s", id, stderr)
 	}
@@ -110,6 +110,21 @@ func TestAnIDMayBeWrittenAsForKubectl(t *testing.T) {
 		assert.Empty(t, stdout, id)
 		assert.Equal(t, 1, exitCode, id)
 		assertLines(t, stderr, "inspect: shop.yaml: "+id+" is "+message)
+	}
+}
+
+func TestAKindMayBeAShortNameOrAnIrregularPlural(t *testing.T) {
+	meant := map[string]string{
+		"sts": "StatefulSet.apps/a/x", "svc": "Service/a/x", "pv": "PersistentVolume/x", "pvc": "PersistentVolumeClaim/a/x",
+		"ingresses": "Ingress.networking.k8s.io/a/x", "networkpolicies": "NetworkPolicy.networking.k8s.io/a/x", "gateways": "Gateway.x.io/a/x",
+	}
+	objs := []*fixture{obj("StatefulSet.apps.kruise.io/a/x"), obj("Service.serving.knative.dev/a/x")}
+	for _, id := range meant {
+		objs = append(objs, obj(id))
+	}
+	for word, id := range meant {
+		stdout, stderr, _ := inspect(list(objs...), "-object", word+"/x", "-")
+		assert.True(t, strings.HasPrefix(stdout, id+"\n"), "%s: %s", word, stderr)
 	}
 }
 

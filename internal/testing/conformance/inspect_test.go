@@ -3,6 +3,7 @@ package conformance
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -18,7 +19,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/hashkey"
@@ -91,8 +94,10 @@ func TestInspect(t *testing.T) {
 	require.NoError(t, err, string(output))
 
 	for name, test := range map[string]func(*testing.T, inspected){
-		"predicts what the collector takes": inspectPredictsTheCollector,
-		"finds what is broken or stuck":     inspectFindsProblems,
+		"predicts what the collector takes":  inspectPredictsTheCollector,
+		"finds what is broken or stuck":      inspectFindsProblems,
+		"finds a pod that a set left behind": inspectFindsALeftPod,
+		"knows the server's short names":     inspectKnowsShortNames,
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(t, inspected{t, program, controlplane.Namespace(t, admin), controlplane.Namespace(t, admin)})
@@ -229,4 +234,60 @@ func inspectFindsProblems(t *testing.T, in inspected) {
 	// What inspect blames is all that holds the owner.
 	require.NoError(t, admin.Patch(t.Context(), blocker, client.RawPatch("application/merge-patch+json", []byte(`{"metadata":{"finalizers":null}}`))))
 	awaitGone(t, waiting)
+}
+
+func inspectFindsALeftPod(t *testing.T, in inspected) {
+	set := func(app string) *appsv1.StatefulSet {
+		return create(t, &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: in.home, Name: "db"}, Spec: appsv1.StatefulSetSpec{
+			Selector: controlplane.Selector(app), Template: controlplane.Template(app),
+		}})
+	}
+	orphan := func(set *appsv1.StatefulSet) {
+		require.NoError(t, admin.Delete(t.Context(), set, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+		controlplane.AwaitGone(t, admin, set)
+	}
+	awaitCheck := func(pattern string) {
+		t.Helper()
+		controlplane.Eventually(t, func(c *assert.CollectT) {
+			stdout, _, _ := in.run("-check")
+			assert.Regexp(c, pattern, stdout)
+		})
+	}
+	first := set("db")
+	pod := controlplane.Await(t, admin, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: in.home, Name: "db-0"}})
+	awaitCheck("^$")
+
+	// Once the collector has deleted a later pod, it knows of this one too.
+	later := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: in.far, Name: "later", OwnerReferences: pod.OwnerReferences}, Spec: controlplane.Template("db").Spec}
+	later.OwnerReferences[0].UID = "nobody"
+	controlplane.AwaitGone(t, admin, create(t, later))
+	orphan(first)
+	awaitCheck("^Pod/" + in.home + "/db-0: a StatefulSet left it behind, and it has no controller\n$")
+
+	second := set("other")
+	awaitCheck("has not adopted it\n$")
+	orphan(second)
+	set("db")
+	awaitCheck("^$")
+}
+
+func inspectKnowsShortNames(t *testing.T, in inspected) {
+	lists := must(must(kubernetes.NewForConfig(config)).Discovery().ServerPreferredResources())
+	var tried int
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			// kubectl takes "ev" for the core group's Event.
+			if list.GroupVersion == "events.k8s.io/v1" || !scheme.Scheme.IsGroupRegistered(must(schema.ParseGroupVersion(list.GroupVersion)).Group) {
+				continue
+			}
+			for _, word := range resource.ShortNames {
+				cmd := exec.Command(in.program, "-object", word+"/x")
+				cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"apiVersion":%q,"kind":%q,"metadata":{"name":"x"}}`, list.GroupVersion, resource.Kind))
+				output, err := cmd.CombinedOutput()
+				assert.NoError(t, err, "%s: %s", resource.Kind, output)
+				tried++
+			}
+		}
+	}
+	assert.Greater(t, tried, 20)
 }
