@@ -44,6 +44,8 @@ children)
 	benchstat -filter '.name:ChildrenIdle' -col /impl children.txt
 	benchstat -filter '.name:ChildrenOptions' -col /impl children.txt
 	benchstat -filter '.name:ChildrenGrowth' -col /size children.txt
+	benchstat -filter '.name:ChildrenClaims /others:0' -col /size children.txt
+	benchstat -filter '.name:ChildrenClaims /size:100' -col /others children.txt
 	benchstat database.txt
 	;;
 cost)

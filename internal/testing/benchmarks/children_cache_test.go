@@ -41,9 +41,11 @@ type settled struct {
 	set    *children.Set
 }
 
-func newSet(b *testing.B, c client.Client, live client.Reader) *children.Set {
+var workloadKinds = []client.Object{&corev1.ConfigMap{}, &corev1.Service{}, &appsv1.StatefulSet{}}
+
+func newSet(b *testing.B, c client.Client, live client.Reader, kinds []client.Object) *children.Set {
 	set, err := children.New(children.Config{
-		Owner: &corev1.ServiceAccount{}, Kinds: []client.Object{&corev1.ConfigMap{}, &corev1.Service{}, &appsv1.StatefulSet{}},
+		Owner: &corev1.ServiceAccount{}, Kinds: kinds,
 		Marker: childMarker, Finalizer: finalizers.MustNew("example.com/cleanup"), Client: c, Live: live,
 	})
 	check(b, err)
@@ -59,7 +61,8 @@ func check(b *testing.B, err error) {
 
 // newSettled gives some owners what each of wants returns in turn, and as many bystanders a workload each.
 func newSettled(b *testing.B, owners, bystanders int, wants ...func(client.Object) []children.Child) *settled {
-	s, cluster, stored := &settled{}, childrentest.New(nil), store{}
+	cluster, stored := childrentest.New(nil), store{}
+	var synced []client.Object
 	for i := range owners + bystanders {
 		owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: fmt.Sprint("cache-", i)}}
 		if i >= owners {
@@ -71,26 +74,30 @@ func newSettled(b *testing.B, owners, bystanders int, wants ...func(client.Objec
 		}
 		check(b, cluster.Create(b.Context(), owner))
 		for _, want := range wants {
-			_, err := newSet(b, cluster, cluster).Sync(b.Context(), owner, want(owner)...)
+			_, err := newSet(b, cluster, cluster, workloadKinds).Sync(b.Context(), owner, want(owner)...)
 			check(b, err)
 		}
 		check(b, stored.add(owner.DeepCopy()))
-		s.owners = append(s.owners, owner)
+		synced = append(synced, owner)
 	}
 	for _, list := range []client.ObjectList{&corev1.ConfigMapList{}, &corev1.ServiceList{}, &appsv1.StatefulSetList{}} {
 		check(b, cluster.List(b.Context(), list))
 		check(b, meta.EachListItem(list, stored.add))
 	}
+	return stored.serve(b, cluster.RESTMapper(), workloadKinds, synced...)
+}
 
+// serve starts a manager whose cache holds the store.
+func (s store) serve(b *testing.B, mapper meta.RESTMapper, kinds []client.Object, owners ...client.Object) *settled {
 	log.SetLogger(logr.Discard())
 	mgr, err := manager.New(&rest.Config{Host: "127.0.0.1", Transport: offline{}}, manager.Options{
-		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return cluster.RESTMapper(), nil },
+		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil },
 		Metrics:        server.Options{BindAddress: "0"},
-		Cache:          cache.Options{NewInformer: stored.newInformer},
+		Cache:          cache.Options{NewInformer: s.newInformer},
 	})
 	check(b, err)
-	s.client, s.set = mgr.GetClient(), newSet(b, mgr.GetClient(), mgr.GetAPIReader())
-	check(b, s.set.Watch(b.Context(), mgr, builder.ControllerManagedBy(mgr)))
+	set := newSet(b, mgr.GetClient(), mgr.GetAPIReader(), kinds)
+	check(b, set.Watch(b.Context(), mgr, builder.ControllerManagedBy(mgr)))
 	// A running controller has the owners' informer. Without it, the first pass would wait for one to sync.
 	_, err = mgr.GetCache().GetInformer(b.Context(), &corev1.ServiceAccount{})
 	check(b, err)
@@ -98,7 +105,7 @@ func newSettled(b *testing.B, owners, bystanders int, wants ...func(client.Objec
 	go func() { done <- mgr.Start(b.Context()) }()
 	b.Cleanup(func() { check(b, <-done) })
 	<-mgr.Elected()
-	return s
+	return &settled{owners, mgr.GetClient(), set}
 }
 
 type offline struct{}
