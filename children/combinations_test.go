@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,6 +33,8 @@ var forbiddenPairs = map[string][]string{
 	"Retain":                {"Shared", "DeleteFirst", "Replace"},
 	"Shared":                {"DeleteFirst", "Replace"},
 	"PersistentVolumeClaim": {"DeleteFirst", "Replace"},
+	"CreateFirst":           {"Replace"},
+	"Claims":                {"Shared"},
 	"no Finalizer":          {"Shared", "Retain", "DeleteFirst"},
 }
 
@@ -60,8 +63,8 @@ func (c combination) child(key fakeserver.Key, version string) (children.Child, 
 	obj, received := objectAt(key), objectAt(key)
 	known := map[string]children.Option{
 		"Shared": children.Shared(), "Adopt": children.Adopt(), "DeleteFirst": children.DeleteFirst(),
-		"Retain": children.Retain(),
-		"Await":  children.Await(func(*unstructured.Unstructured) bool { return true }), "Into": children.Into(received),
+		"Retain": children.Retain(), "Claims": children.Claims(), "CreateFirst": children.CreateFirst(),
+		"Await": children.Await(func(*unstructured.Unstructured) bool { return true }), "Into": children.Into(received),
 		"CreateOnly": children.CreateOnly("metadata", "labels", "seed"), "Replace": children.Replace(metav1.DeletePropagationBackground),
 	}
 	var opts []children.Option
@@ -86,10 +89,10 @@ func (c combination) child(key fakeserver.Key, version string) (children.Child, 
 
 func TestEveryCombinationOfOptionsWorksOrIsInvalid(t *testing.T) {
 	t.Parallel()
-	for _, setting := range []combination{{"ConfigMap"}, {"PersistentVolumeClaim"}, {"ConfigMap", "no Finalizer"}, {"ConfigMap", "Remote"}} {
+	for _, setting := range []combination{{"ConfigMap"}, {"PersistentVolumeClaim"}, {"ConfigMap", "no Finalizer"}, {"ConfigMap", "Remote"}, {"ConfigMap", "CreateFirst"}, {"StatefulSet", "Claims"}} {
 		t.Run(strings.Join(setting, ", "), func(t *testing.T) {
 			w := newWorld(t, func(c *children.Config) {
-				c.Kinds, c.Events = []client.Object{&corev1.ConfigMap{}, &corev1.PersistentVolumeClaim{}}, nil
+				c.Kinds, c.Events = []client.Object{&corev1.ConfigMap{}, &corev1.PersistentVolumeClaim{}, &appsv1.StatefulSet{}}, nil
 				if setting.has("no Finalizer") {
 					c.Finalizer = finalizers.Finalizer{}
 				}
@@ -98,6 +101,9 @@ func TestEveryCombinationOfOptionsWorksOrIsInvalid(t *testing.T) {
 				}
 			})
 			key := fakeserver.Key{Kind: schema.GroupKind{Kind: setting[0]}, Namespace: "home", Name: "child"}
+			if setting.has("StatefulSet") {
+				key.Kind.Group = "apps"
+			}
 			for _, c := range everyCombination() {
 				if c = append(c, setting...); c.isValid() {
 					c.checkLife(w, key)

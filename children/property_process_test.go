@@ -251,14 +251,19 @@ func (s *sim) handle(c fakeserver.Change) {
 	if s.isOwner(c.Key) && c.After != nil && (c.Before == nil || c.Before.GetGeneration() != c.After.GetGeneration()) {
 		q.now.Insert(client.ObjectKeyFromObject(c.After))
 	}
-	switch h := s.process.handlers[c.Key.Kind]; {
+	s.process.deliver(s.ctx, c)
+}
+
+// deliver passes an event to Watch's handlers.
+func (r *simProcess) deliver(ctx context.Context, c fakeserver.Change) {
+	switch h, q := r.handlers[c.Key.Kind], r.queue; {
 	case h == nil:
 	case c.Before == nil:
-		h.Create(s.ctx, event.CreateEvent{Object: c.After}, q)
+		h.Create(ctx, event.CreateEvent{Object: c.After}, q)
 	case c.After == nil:
-		h.Delete(s.ctx, event.DeleteEvent{Object: c.Before}, q)
+		h.Delete(ctx, event.DeleteEvent{Object: c.Before}, q)
 	default:
-		h.Update(s.ctx, event.UpdateEvent{ObjectOld: c.Before, ObjectNew: c.After}, q)
+		h.Update(ctx, event.UpdateEvent{ObjectOld: c.Before, ObjectNew: c.After}, q)
 	}
 }
 
