@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,10 +46,7 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 	for _, stem := range set.Stems() {
 		p.stems = append(p.stems, claims.StemID(set.Namespace, stem))
 	}
-	found, err := p.reader.ListClaims(ctx, set)
-	if err == nil && len(found) < set.Pods*len(set.Sizes) { // the cache is behind, or its filter hides them
-		found, err = p.listClaimsLive(ctx, set, w.adopt)
-	}
+	found, err := p.listClaims(ctx, set, w.adopt)
 	if err != nil {
 		p.block(w)
 		p.fail(w.kind, w.id, err)
@@ -57,10 +55,12 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 	// An inherited claim is not this owner's choice until the set is as the owner wants it. Otherwise a new owner
 	// with fewer replicas would first find the old set, note all its claims as wanted, and then delete some.
 	isChosen := func(claim kinds.Object) bool {
-		if p.judge.IsStamped(claim.Object) {
-			return now != nil && !w.heldBack && set.Uses(claim.GetName())
+		// The set may have made a claim since the last pass, and this pass has scaled it down.
+		wasMissed := func() bool {
+			return w.Step == judge.Update && !p.judge.IsStamped(claim.Object) && claims.Of(w.have).Uses(claim.GetName()) &&
+				!claim.GetCreationTimestamp().Time.Before(p.judge.Object.GetCreationTimestamp().Time)
 		}
-		return set.Uses(claim.GetName()) || w.Step == judge.Update && claims.Of(w.have).Uses(claim.GetName())
+		return now != nil && !w.heldBack && (set.Uses(claim.GetName()) || wasMissed())
 	}
 	isCurrent := sync.OnceValue(func() error { return p.checkSet(ctx, w.kind.With(stored)) })
 	for _, claim := range found {
@@ -79,6 +79,24 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 			p.grow(ctx, set, claim)
 		}
 	}
+}
+
+// listClaims goes by the cache, unless that lacks a claim of one of the set's pods. It may be behind, or its filter may hide them.
+func (p *pass) listClaims(ctx context.Context, set claims.Set, unlabelledToo bool) ([]kinds.Object, error) {
+	cached, err := p.reader.ListClaims(ctx, set)
+	inUse := 0
+	for _, claim := range cached {
+		if set.Uses(claim.GetName()) {
+			inUse++
+		}
+	}
+	if err != nil || inUse >= set.Expected {
+		return cached, err
+	}
+	live, err := p.listClaimsLive(ctx, set, unlabelledToo)
+	all := slices.Concat(live, cached)
+	slices.SortStableFunc(all, func(a, b kinds.Object) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return slices.CompactFunc(all, func(a, b kinds.Object) bool { return a.GetName() == b.GetName() }), err
 }
 
 func (p *pass) listClaimsLive(ctx context.Context, set claims.Set, unlabelledToo bool) ([]kinds.Object, error) {

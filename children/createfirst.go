@@ -52,15 +52,16 @@ func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
 	// A child that was restored into another namespace counts, though it needs Adopt.
 	put, conflict := p.judge.Wanted(judge.Wish{ID: w.id, Life: w.life, Adopt: w.adopt || stored != nil && p.isCopy(stored)}, stored)
 	switch {
-	case conflict != nil:
-		return names.ID{}, nil
-	case isData && stored != nil && put.Step != judge.Wait:
+	case isData && conflict == nil && stored != nil && put.Step != judge.Wait:
 		return w.id, nil
 	case !w.claims:
 		return names.ID{}, nil
 	}
 	objs, err := p.scope.Kinds.Find(kinds.Claim).List(ctx, p.scope.Live, client.InNamespace(w.id.Namespace))
-	sets := []claims.Set{claims.Of(stored), claims.Of(w.preview())}
+	var sets []claims.Set
+	if conflict == nil { // somebody else's set has claims of its own
+		sets = []claims.Set{claims.Of(stored), claims.Of(w.preview())}
+	}
 	for _, obj := range objs {
 		claim := p.scope.Kinds.Find(kinds.Claim).With(obj)
 		isSets := func(set claims.Set) bool {
@@ -76,15 +77,4 @@ func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
 
 func (p *pass) isCopy(obj client.Object) bool {
 	return p.judge.Marker.Check(obj, p.judge.ID) == hashkey.Cloned
-}
-
-// preview returns the child as it would be created.
-func (w *wanted) preview() client.Object {
-	if w.mutate == nil {
-		return w.content()
-	}
-	given := kinds.Clone(w.obj)
-	defer kinds.Load(w.obj, given)
-	_ = w.mutate() // it may need the very child that is missing
-	return kinds.Clone(w.obj)
 }

@@ -20,7 +20,7 @@ import (
 
 // isGivenUp asks DeleteData about a child, for one version of the owner.
 func (p *pass) isGivenUp(owner client.Object, d judge.Prune) bool {
-	if p.set.deleteData == nil || !d.IsSole || p.occupied.Has(d.ID()) {
+	if p.set.deleteData == nil || !d.IsSole || p.occupied.Has(d.ID()) || p.leavesClaims && p.judge.GoLast.Has(d.ID()) {
 		return false
 	}
 	owner, err := kinds.Convert(p.set.ownerKind.WithKind(owner), p.set.ownerKind.Example)

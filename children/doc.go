@@ -48,7 +48,8 @@
 // in the owner's namespace, or in "default" for a cluster-scoped owner.
 //
 // An owner without a witness keeps its children too if one of them lacks its ref for another
-// reason, as just after a restore. [Set.Strays] lists them.
+// reason, as just after a restore. [Set.Strays] lists them. If you orphan an owner while its controller
+// is down, delete neither the witness nor the last child that had a ref until the owner has gone.
 //
 // The garbage collector deletes a child whose ref it had not seen when it orphaned the others,
 // such as one created in the first minutes after an API server restart. Sync removes such a

@@ -35,7 +35,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 		for _, set := range p.remainsOf(w.id, found) {
 			err = cmp.Or(err, p.takeLive(ctx, set, false))
 		}
-		return err
+		return cmp.Or(err, p.warnOfUnseenClaims(ctx, w))
 	}
 	if stored, err = p.disarm(ctx, w.kind.With(stored)); err != nil {
 		return err
@@ -65,6 +65,23 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 		return err
 	}
 	return p.takeLive(ctx, set, w.adopt)
+}
+
+// warnOfUnseenClaims tells of claims that have the names and labels of a set that has gone, and no marks. Nothing
+// proves that the owner's set made them, so they stay, and so do the children that they may depend on.
+func (p *pass) warnOfUnseenClaims(ctx context.Context, w *wanted) error {
+	set := claims.Of(w.preview())
+	if len(set.Sizes) == 0 {
+		return nil
+	}
+	found, err := p.listClaimsLive(ctx, set, false)
+	for _, claim := range found {
+		if put, ok := p.judge.Claim(set, claim, false); ok && put.Step == judge.Take && !p.judge.IsStamped(claim.Object) {
+			p.leavesClaims = true
+			p.warn(ctx, p.out.about(claim), "Orphaned", "its StatefulSet went before the claim was seen, so the claim is left; if it is to go, delete it by hand")
+		}
+	}
+	return err
 }
 
 // remainsOf returns what the claims of a set that has gone show of it.

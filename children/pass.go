@@ -41,6 +41,7 @@ type pass struct {
 	blocker  *outcome           // the first wanted child that is not as it should be
 	blockers map[place]*outcome // the first such child for each place
 
+	leavesClaims bool // a terminating owner leaves claims that may be its own
 	missedClaim  bool // a claim could not be taken
 	expectsRef   bool // a wanted child is to have an ownerRef
 	triedWitness bool

@@ -30,6 +30,7 @@ func (p *pass) release(ctx context.Context) {
 		return
 	}
 	found = p.withClaims(found)
+	p.reportCollected(found)
 	var done bool
 	if orphaning {
 		if i := slices.IndexFunc(found, p.judge.LostItsRef); !known.Orphan && i >= 0 {
@@ -98,12 +99,17 @@ func (p *pass) attend(ctx context.Context) {
 		return
 	}
 	found, _ := p.read(ctx, nil)
+	p.reportCollected(found)
+	p.rescue(ctx, found, known.Orphan)
+}
+
+// reportCollected names the children that the garbage collector waits for in a foreground delete.
+func (p *pass) reportCollected(found []kinds.Object) {
 	for _, obj := range found {
-		if known.Foreground && kinds.IsTerminating(obj) && p.judge.ControlOf(obj.Object) == marks.ThisOwner {
+		if p.guard.Deletion.Foreground && kinds.IsTerminating(obj) && p.judge.ControlOf(obj.Object) == marks.ThisOwner {
 			p.out.about(obj).is(ReasonTerminating, explain.Going(obj))
 		}
 	}
-	p.rescue(ctx, found, known.Orphan)
 }
 
 // rescue saves children from the garbage collector: it records the retained ones, and after an

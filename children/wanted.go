@@ -218,3 +218,14 @@ func (w *wanted) checkPaths(owner *marks.Owner) error {
 	}
 	return nil
 }
+
+// preview returns the child as it would be created.
+func (w *wanted) preview() client.Object {
+	if w.mutate == nil {
+		return w.content()
+	}
+	given := kinds.Clone(w.obj)
+	defer kinds.Load(w.obj, given)
+	_ = w.mutate() // it may need the very child that is missing
+	return kinds.Clone(w.obj)
+}

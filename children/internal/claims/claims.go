@@ -27,8 +27,8 @@ type Set struct {
 	Labels map[string]string
 	// Sizes has the size of each template, by the stem of its claims' names.
 	Sizes map[string]resource.Quantity
-	// Pods counts the pods that the set last reported. Each has its claims.
-	Pods int
+	// Expected is how many of the claims that it uses must exist, going by the pods that it last reported.
+	Expected int
 	// DeletesClaims says that its retention policy has Kubernetes delete claims.
 	DeletesClaims bool
 
@@ -45,7 +45,7 @@ func Of(obj client.Object) Set {
 	if !ok {
 		return Set{} // the server refuses such a config
 	}
-	s := Set{Namespace: set.Namespace, Name: set.Name, Sizes: map[string]resource.Quantity{}, Pods: int(set.Status.Replicas)}
+	s := Set{Namespace: set.Namespace, Name: set.Name, Sizes: map[string]resource.Quantity{}}
 	if set.Spec.Selector != nil {
 		s.Labels = set.Spec.Selector.MatchLabels
 	}
@@ -56,6 +56,7 @@ func Of(obj client.Object) Set {
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		s.Sizes[template.Name+"-"+set.Name] = template.Spec.Resources.Requests[corev1.ResourceStorage]
 	}
+	s.Expected = min(int(set.Status.Replicas), s.end-s.first) * len(s.Sizes)
 	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil {
 		const deletes = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
 		s.DeletesClaims = policy.WhenDeleted == deletes || policy.WhenScaled == deletes
