@@ -22,7 +22,7 @@ func TestTheStatusIsWrittenOnceWhileAChildKeepsFailing(t *testing.T) {
 	badLabels := strs{"a": "not valid", "b": "nor this", "c": "-c", "d": "d-", "e e": "e"}
 	for name, test := range map[string]struct {
 		want  func(namespace string) []children.Child
-		cause string
+		cause string // in the error
 	}{
 		// Through 1.33 the refusal prints the template, with the addresses of its pointers.
 		"AJobsTemplate": {cause: "field is immutable", want: func(namespace string) []children.Child {
@@ -42,7 +42,7 @@ func TestTheStatusIsWrittenOnceWhileAChildKeepsFailing(t *testing.T) {
 		"UnknownFields": {cause: "not declared in schema", want: func(namespace string) []children.Child {
 			return []children.Child{fromYAML(t, namespace, `{apiVersion: v1, kind: ConfigMap, a: 1, b: 2, c: 3, d: 4}`)}
 		}},
-		"ManyChildren": {cause: "more)", want: func(namespace string) (want []children.Child) {
+		"ManyChildren": {cause: "7 more", want: func(namespace string) (want []children.Child) {
 			for i := range 12 {
 				want = append(want, byApply(namespace, fmt.Sprint("n", i), strs{"not a key": ""}))
 			}
@@ -62,7 +62,8 @@ func TestTheStatusIsWrittenOnceWhileAChildKeepsFailing(t *testing.T) {
 			owner := r.create("a")
 			r.awaitReason(owner, synced)
 			r.setSpec(owner, `{"edit":"bad"}`)
-			r.awaitReason(owner, children.ReasonFailed, test.cause)
+			r.awaitReason(owner, children.ReasonFailed)
+			r.awaitError(owner, test.cause)
 			enough := r.passes.Load() + 20
 			controlplane.Eventually(t, func(collect *assert.CollectT) { assert.Greater(collect, r.passes.Load(), enough) })
 

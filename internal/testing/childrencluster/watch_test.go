@@ -39,10 +39,14 @@ func TestAManagerThatMayNotListAKindEndsWithAnErrorThatNamesIt(t *testing.T) {
 	require.NoError(t, o.watch(mgr, b))
 	require.NoError(t, b.Complete(reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) { return reconcile.Result{}, nil })))
 
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	assert.ErrorContains(t, mgr.Start(ctx), "CronJob")
-	assert.NoError(t, ctx.Err(), "the manager did not end by itself")
+	ended := make(chan error, 1)
+	go func() { ended <- mgr.Start(t.Context()) }()
+	select {
+	case err := <-ended:
+		assert.ErrorContains(t, err, "CronJob")
+	case <-time.After(time.Minute):
+		t.Error("the manager has not ended")
+	}
 }
 
 func TestWatchWorksWhenItIsCalledAgainAfterAFailure(t *testing.T) {
