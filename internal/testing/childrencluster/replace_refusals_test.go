@@ -211,6 +211,7 @@ func TestAnOwnerThatIsDeletedInTheMiddleOfAReplacementTellsOfItsPods(t *testing.
 	o.setSpec(owner, `{"suffix":"2"}`)
 	controlplane.AwaitGone(t, admin, owner, set)
 	controlplane.AssertKept(t, admin, pod)
+	o.Stop() // the pass that releases the owner records its Events afterwards
 	var told string
 	for len(recorder.Events) > 0 {
 		told += <-recorder.Events + "\n"
