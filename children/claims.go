@@ -55,12 +55,18 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 	// An inherited claim is not this owner's choice until the set is as the owner wants it. Otherwise a new owner
 	// with fewer replicas would first find the old set, note all its claims as wanted, and then delete some.
 	isChosen := func(claim kinds.Object) bool {
-		// The set may have made a claim since the last pass, and this pass has scaled it down.
-		wasMissed := func() bool {
-			return w.Step == judge.Update && !p.judge.IsStamped(claim.Object) && claims.Of(w.have).Uses(claim.GetName()) &&
-				!claim.GetCreationTimestamp().Time.Before(p.judge.Object.GetCreationTimestamp().Time)
+		name := claim.GetName()
+		isNew := func() bool {
+			return !p.judge.IsStamped(claim.Object) && !claim.GetCreationTimestamp().Time.Before(p.judge.Object.GetCreationTimestamp().Time)
 		}
-		return now != nil && !w.heldBack && (set.Uses(claim.GetName()) || wasMissed())
+		switch {
+		case now == nil, w.heldBack:
+			return false
+		case set.Uses(name):
+			return !w.keep || isNew()
+		}
+		// The set may have made the claim since the last pass, and this pass has scaled it down.
+		return w.Step == judge.Update && isNew() && claims.Of(w.have).Uses(name)
 	}
 	isCurrent := sync.OnceValue(func() error { return p.checkSet(ctx, w.kind.With(stored)) })
 	for _, claim := range found {

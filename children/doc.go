@@ -43,7 +43,7 @@
 //
 // Kubernetes shows that a delete was an orphaning one for only a moment. Afterwards, the
 // only sign is that the owner's dependents have lost their ownerRefs. So if Sync would
-// delete a child with its owner, and no child has a ref, the owner gets a witness: an empty
+// delete a child with its owner, and no child has a ref other than a set with [Claims], the owner gets a witness: an empty
 // ControllerRevision with a ref to the owner, and an annotation that says so. The witness is
 // in the owner's namespace, or in "default" for a cluster-scoped owner.
 //

@@ -91,7 +91,9 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 		}
 		needsFinalizer = needsFinalizer || w.Hold != marks.ByRef || w.claims
 		if stored := cmp.Or(now, w.have); !hasRef && stored != nil && !kinds.IsTerminating(stored) && !errors.Is(err, errReplacing) && p.judge.IsStamped(stored) {
-			hasRef, lacksRef = p.judge.ControlOf(stored) == marks.ThisOwner, lacksRef || p.judge.MayDelete(w.Hold)
+			// To keep only the data, a user may well orphan the owner and then delete its set, so that is no lasting sign.
+			hasRef = p.judge.ControlOf(stored) == marks.ThisOwner && (!w.claims || !p.judge.Asks)
+			lacksRef = lacksRef || p.judge.MayDelete(w.Hold) || w.claims && p.judge.Asks
 		}
 	}
 	if len(p.claims) > 0 || p.missedClaim {
