@@ -143,7 +143,6 @@ func TestTheConditionSaysWhatHoldsUpADelete(t *testing.T) {
 
 	require.NoError(t, f.cluster.Delete(t.Context(), f.db, client.PropagationPolicy(metav1.DeletePropagationForeground)))
 	require.NoError(t, f.cluster.Collect(t.Context()))
-	f.reconcile() // removes the operator's own finalizer
 	assert.Equal(t, "Terminating", f.reconcile())
 	assert.Contains(t, f.db.Status.Conditions[0].Message, "example.com/hold")
 }
