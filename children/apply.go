@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/explain"
@@ -17,21 +18,23 @@ import (
 // apply writes an Apply child, and returns the child as it then is.
 func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ client.Object, err error) {
 	last := p.checks[w.id]
-	if have != nil && last.Revision == w.revisionOf(have) {
+	if have != nil && w.Former == nil && last.Revision == w.revisionOf(have) {
 		return have, nil
-	}
-	// An apply can't remove another manager's entries, such as the ref to an earlier owner.
-	if have != nil {
-		if have, err = p.remark(ctx, w.kind.With(have), w.Marking); err != nil {
-			return nil, err
-		}
 	}
 	config, err := w.body.Mark(p.judge.Owner, w.Marking, have)
 	if err != nil {
 		return nil, err
 	}
+	isAsApplied := func(have client.Object) bool {
+		drift := config.DriftOf(have)
+		return drift == fields.Drift{} || drift == last.Rewritten || drift == last.RewrittenIfStripped
+	}
+	before := have
 	if have != nil {
-		if drift := config.DriftOf(have); drift == (fields.Drift{}) || drift == last.Rewritten || drift == last.RewrittenIfStripped {
+		if have, err = p.clearTheWay(ctx, w, have, config, isAsApplied); err != nil {
+			return nil, err
+		}
+		if isAsApplied(have) {
 			last.Revision = w.revisionOf(have)
 			p.checks[w.id] = last
 			return have, nil
@@ -49,19 +52,22 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 	switch {
 	case have != nil && apierrors.IsInvalid(err):
 		return nil, p.replace(ctx, w, have, config, err)
+	case apierrors.IsInternalError(err), apierrors.IsBadRequest(err):
+		return nil, cmp.Or(config.RepeatedVariable(), err)
 	case err != nil:
 		return nil, err
 	}
 	p.checks[w.id] = w.checkReply(now, config)
 	if logWrite(ctx, w.id, have, now); have != nil {
-		p.warnOfReverts(ctx, w, config, have, now)
+		p.warnOfReverts(ctx, w, config, before, now)
 	}
 	return now, nil
 }
 
 // warnOfReverts makes a fight over a field visible.
 func (p *pass) warnOfReverts(ctx context.Context, w *wanted, config fields.Marked, before, after client.Object) {
-	if paths, managers := config.Reverted(before, after); len(paths) > 0 {
+	paths, managers := config.Reverted(before, after)
+	if isTakeover := managers != nil && sets.New(w.takeFields...).HasAll(managers...); len(paths) > 0 && !isTakeover {
 		p.warn(ctx, p.out.of(w.kind, w.id), "Reverted", fmt.Sprintf("undid a change by %s to %s", cmp.Or(explain.List(managers), "another writer"), explain.List(paths)))
 	}
 }

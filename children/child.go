@@ -47,11 +47,8 @@ func Update(obj client.Object, mutate func() error, opts ...Option) Child {
 // such a child costs one request after each start of the controller. Without it,
 // the child costs one on every pass.
 //
-// The server removes a field only if no other manager has set it too. So a field
-// stays if it was written by Update, by an earlier version of the controller or
-// by a restore. To hand such fields over, use client-go's package csaupgrade
-// before the first apply. After it, also remove the annotation that is the Marker's
-// key followed by ".applied", so that Sync applies again.
+// The server removes a field only if no other manager has set it too. So a field stays if
+// it was written by Update, by Helm or by a restore, unless the child has [TakeFields].
 //
 // Sync finds drift through the child's managedFields. If a cache strips those,
 // Sync misses a changed status, a key that was added to an atomic map such as a

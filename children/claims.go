@@ -44,7 +44,7 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 	}
 	set := claims.Of(stored)
 	for _, stem := range set.Stems() {
-		p.stems = append(p.stems, claims.StemID(set.Namespace, stem))
+		p.awaited = append(p.awaited, claims.StemID(set.Namespace, stem))
 	}
 	found, err := p.listClaims(ctx, set, w.adopt)
 	if err != nil {
@@ -70,7 +70,10 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 	}
 	isCurrent := sync.OnceValue(func() error { return p.checkSet(ctx, w.kind.With(stored)) })
 	for _, claim := range found {
-		if ctx.Err() != nil || p.wanted.Has(claim.ID()) || !p.takeClaim(ctx, set, &claim, w.adopt, isChosen(claim), isCurrent) {
+		if moved, ok := p.claims[claim.ID()]; ok {
+			claim = moved
+		}
+		if ctx.Err() != nil || p.wanted.Has(claim.ID()) || !p.takeClaim(ctx, set, &claim, w.wish(), isChosen(claim), isCurrent) {
 			continue
 		}
 		switch {
@@ -85,6 +88,22 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 			p.grow(ctx, set, claim)
 		}
 	}
+}
+
+// moveClaims takes the claims of a set that is about to move from a former owner. If the
+// set moved first, the former owner's deletion could take the claims from under it.
+func (p *pass) moveClaims(ctx context.Context, w *wanted, stored client.Object) error {
+	set := claims.Of(stored)
+	found, err := p.listClaimsLive(ctx, set, true)
+	for _, claim := range found {
+		if p.judge.FormerOn(claim.Object, w.formers) != nil && !p.wanted.Has(claim.ID()) {
+			p.takeClaim(ctx, set, &claim, w.wish(), false, func() error { return nil })
+		}
+	}
+	if p.missedClaim {
+		return errClaimsFirst
+	}
+	return err
 }
 
 // listClaims goes by the cache, unless that lacks a claim of one of the set's pods. It may be behind, or its filter may hide them.
@@ -123,22 +142,22 @@ func (p *pass) checkSet(ctx context.Context, set kinds.Object) error {
 }
 
 // takeClaim gives a claim the marks of a retained child, with one write. It updates claim, and reports whether that is the owner's now.
-func (p *pass) takeClaim(ctx context.Context, set claims.Set, claim *kinds.Object, adopt, note bool, isCurrent func() error) bool {
-	put, ok := p.judge.Claim(set, *claim, adopt)
+func (p *pass) takeClaim(ctx context.Context, set claims.Set, claim *kinds.Object, wish judge.Wish, note bool, isCurrent func() error) bool {
+	put, ok := p.judge.Claim(set, *claim, wish)
 	if !ok || put.Step == judge.Wait {
 		return ok && p.judge.IsStamped(claim.Object)
 	}
 	put.Noted = put.Noted && (note || p.judge.LifeOf(claim.Object) == marks.Unretained)
-	if unreffed := set.Unref(claim.Object); unreffed != claim.Object || !p.judge.IsMarked(claim.Object, put.Marking) {
+	if unreffed := set.Unref(claim.Object); unreffed != claim.Object || put.Former != nil || !p.judge.IsMarked(claim.Object, put.Marking) {
 		var now client.Object
-		err := isCurrent()
+		err := cmp.Or(isCurrent(), p.checkFormers(ctx, put.Former))
 		if err == nil {
 			err = p.guard.Allow(ctx, guard.Lasting)
 		}
 		if err == nil {
 			now, err = p.patch(ctx, *claim, func(obj client.Object) error {
 				obj.SetOwnerReferences(unreffed.GetOwnerReferences())
-				return p.judge.Mark(obj, put.Marking)
+				return p.judge.Remark(obj, put)
 			})
 		}
 		if err != nil {

@@ -49,8 +49,7 @@ func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
 	if err != nil && !reader.IsUnserved(err) {
 		return names.ID{}, err
 	}
-	// A child that was restored into another namespace counts, though it needs Adopt.
-	put, conflict := p.judge.Wanted(judge.Wish{ID: w.id, Life: w.life, Adopt: w.adopt || stored != nil && p.isCopy(stored)}, stored)
+	put, conflict := p.judge.Wanted(p.lenient(w, stored), stored)
 	switch {
 	case isData && conflict == nil && stored != nil && put.Step != judge.Wait:
 		return w.id, nil
@@ -65,7 +64,7 @@ func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
 	for _, obj := range objs {
 		claim := p.scope.Kinds.Find(kinds.Claim).With(obj)
 		isSets := func(set claims.Set) bool {
-			_, ok := p.judge.Claim(set, claim, w.adopt || p.isCopy(obj))
+			_, ok := p.judge.Claim(set, claim, p.lenient(w, obj))
 			return ok && set.Names(obj.GetName())
 		}
 		if !kinds.IsTerminating(obj) && (p.judge.SetOf(obj) == w.id.Name && p.judge.IsChild(obj) || slices.ContainsFunc(sets, isSets)) {
@@ -75,6 +74,8 @@ func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
 	return names.ID{}, err
 }
 
-func (p *pass) isCopy(obj client.Object) bool {
-	return p.judge.Marker.Check(obj, p.judge.ID) == hashkey.Cloned
+// lenient returns a wish under which obj counts also if it was restored into another namespace, and so needs Adopt.
+func (p *pass) lenient(w *wanted, obj client.Object) judge.Wish {
+	isCopy := obj != nil && p.judge.Marker.Check(obj, p.judge.ID) == hashkey.Cloned
+	return judge.Wish{ID: w.id, Life: w.life, Adopt: w.adopt || isCopy, Formers: w.formers}
 }

@@ -33,7 +33,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 		return err
 	case stored == nil: // as after a foreground delete
 		for _, set := range p.remainsOf(w.id, found) {
-			err = cmp.Or(err, p.takeLive(ctx, set, false))
+			err = cmp.Or(err, p.takeLive(ctx, set, judge.Wish{}))
 		}
 		return cmp.Or(err, p.warnOfUnseenClaims(ctx, w))
 	}
@@ -41,7 +41,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 		return err
 	}
 	set := claims.Of(stored)
-	if err := p.takeLive(ctx, set, w.adopt); err != nil || orphaning {
+	if err := p.takeLive(ctx, set, judge.Wish{Adopt: w.adopt}); err != nil || orphaning {
 		return err
 	}
 	// While the set exists, it makes a deleted claim again for a pod that is Pending. The garbage collector would come too late.
@@ -64,7 +64,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 	if err := p.drop(ctx, d); err != nil {
 		return err
 	}
-	return p.takeLive(ctx, set, w.adopt)
+	return p.takeLive(ctx, set, judge.Wish{Adopt: w.adopt})
 }
 
 // warnOfUnseenClaims tells of claims that have the names and labels of a set that has gone, and no marks. Nothing
@@ -76,7 +76,7 @@ func (p *pass) warnOfUnseenClaims(ctx context.Context, w *wanted) error {
 	}
 	found, err := p.listClaimsLive(ctx, set, false)
 	for _, claim := range found {
-		if put, ok := p.judge.Claim(set, claim, false); ok && put.Step == judge.Take && !p.judge.IsStamped(claim.Object) {
+		if put, ok := p.judge.Claim(set, claim, judge.Wish{}); ok && put.Step == judge.Take && !p.judge.IsStamped(claim.Object) {
 			p.leavesClaims = true
 			p.warn(ctx, p.out.about(claim), "Orphaned", "its StatefulSet went before the claim was seen, so the claim is left; if it is to go, delete it by hand")
 		}
@@ -99,10 +99,10 @@ func (p *pass) remainsOf(set names.ID, found []kinds.Object) (remains []claims.S
 	return remains
 }
 
-func (p *pass) takeLive(ctx context.Context, set claims.Set, adopt bool) error {
-	found, err := p.listClaimsLive(ctx, set, adopt)
+func (p *pass) takeLive(ctx context.Context, set claims.Set, wish judge.Wish) error {
+	found, err := p.listClaimsLive(ctx, set, wish.Adopt)
 	for _, claim := range found {
-		p.takeClaim(ctx, set, &claim, adopt, set.Uses(claim.GetName()), func() error { return nil })
+		p.takeClaim(ctx, set, &claim, wish, set.Uses(claim.GetName()), func() error { return nil })
 	}
 	return err
 }

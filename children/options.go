@@ -11,6 +11,7 @@ import (
 	"github.com/kinship/kinship/children/internal/fields"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/names"
 )
 
 // Option changes how a [Child] is owned or written. Options that don't go together
@@ -21,6 +22,8 @@ type options struct {
 	life                marks.Life
 	shared, adopt       bool
 	claims, createFirst bool
+	formers             []names.ID
+	takeFields          []string
 	createOnly          []fields.Path
 	replace             metav1.DeletionPropagation
 	replaceable         []fields.Path // nil without Replace; an empty path stands for the kind's immutable fields
@@ -77,6 +80,50 @@ func Adopt() Option { return adoptOption{} }
 type adoptOption struct{}
 
 func (adoptOption) addTo(o *options) { o.adopt = true }
+
+// AdoptFrom is as [Adopt], and also moves the child from a former owner, which may be of any kind
+// or group, and alive or gone. Repeat the option for each former owner.
+//
+// Sync takes an object whose only claims are the former owner's: its stamp under any Marker key,
+// its records, or an ownerRef with its group, kind and name. One write removes them all and adds
+// the new owner's marks, and the object keeps its UID. The fields that the former Set applied
+// become this one's, as with [TakeFields]. A retained child stays retained, and with [Claims],
+// the claims move before their set.
+//
+// Sync takes no shared child, and nothing that a third owner has. It waits while a former owner of
+// the Set's own kind is being deleted, since the child may be the only sign of an orphaning delete.
+//
+// A former owner that still wants the child gets a conflict. One that stops wanting the child
+// before it has moved deletes it, unless it is data. So give the option first.
+//
+// With the owner's own ID, AdoptFrom moves a child from another Marker key to this Set's.
+func AdoptFrom(former names.ID) Option {
+	return option(func(o *options) {
+		if o.adopt, o.formers = true, append(o.formers, former); former.Kind == "" || former.Name == "" {
+			o.misuse = errors.New("the ID that is given to AdoptFrom needs a kind and a name")
+		}
+	})
+}
+
+// TakeFields makes [Apply] take over the fields of other field managers, such as "helm",
+// "kubectl-client-side-apply", or the one that the operator's older code used. Sync then removes each
+// such field that the config lacks, now and later, and logs it. To take an object that is not yet
+// the owner's, give [Adopt] too.
+//
+// Sync never removes a status, a finalizer, an ownerRef, anybody's stamp or record, a
+// [CreateOnly] field, or the annotation helm.sh/resource-policy. It first tries the result in a
+// dry run. If the server refuses that, the object stays as it was, and is not replaced.
+//
+// The option costs requests only while one of the managers has a field to take. If a cache strips
+// managedFields, Sync reads the child live whenever it would compare it with its config.
+func TakeFields(managers ...string) Option {
+	managers = slices.Clone(managers)
+	return option(func(o *options) {
+		if o.takeFields = append(o.takeFields, managers...); len(managers) == 0 || slices.Contains(managers, "") {
+			o.misuse = errors.New("the option TakeFields needs the name of each field manager")
+		}
+	})
+}
 
 // Retain says that a child is data. The child then outlives its owner, and its own
 // removal from want, unless Config.DeleteData gives it up. The Config needs a Finalizer.
@@ -191,7 +238,8 @@ func (v viewer) addTo(o *options) {
 
 // CreateOnly makes [Apply] set a field when it creates the child, and leave it as
 // stored from then on. The path is the keys that lead to the field, such as
-// CreateOnly("spec", "replicas"). Give the option once for each field.
+// CreateOnly("spec", "replicas"). Give the option once for each field. If the path reaches
+// a list, the rest of it applies to each item. A new item gets the config's value.
 //
 // An existing child keeps the field's value, or its absence, whatever the config
 // gives or omits, also if it was written before the option was added. A config
@@ -204,7 +252,7 @@ func (v viewer) addTo(o *options) {
 //
 // Each write to an existing child takes one more request, to read the stored value.
 //
-// The path must not be empty, lead through a list, or name a field that the kind's
+// The path must not be empty, or name a field that the kind's
 // Go type lacks. Within metadata it may name only the finalizers, or one label or
 // annotation that is not a mark of Sync's. Otherwise, and with [Update] or [Keep],
 // Sync returns ErrInvalid.

@@ -32,7 +32,7 @@ type pass struct {
 	want     []wanted
 	wanted   sets.Set[names.ID]        // with the claims that StatefulSets use
 	claims   map[names.ID]kinds.Object // the StatefulSets' claims, as the pass has left them
-	stems    []names.ID                // stand for the claims that those sets may yet make
+	awaited  []names.ID                // what the owner waits for besides its children: new claims, and former owners
 	occupied sets.Set[names.ID]        // the containers that hold a child that stays
 
 	// What pruning waits for.

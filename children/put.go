@@ -57,6 +57,9 @@ func (p *pass) decide(ctx context.Context, w *wanted) (err error) {
 	if w.Put, err = p.judge.Wanted(w.wish(), w.have); err != nil || w.Step == judge.Skip || w.Step == judge.Wait {
 		return err
 	}
+	if err := p.checkFormers(ctx, w.Former); err != nil {
+		return err
+	}
 	if w.Hold != marks.ByRef || w.claims {
 		if !p.scope.HasFinalizer() {
 			return fmt.Errorf("%w: it has a record, or another owner's stamp too, so no ownerRef can hold it; set Config.Finalizer", hashkey.ErrInvalid)
@@ -88,8 +91,11 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 	if w.claims && now != nil {
 		now, err = p.disarm(ctx, w.kind.With(now))
 	}
+	if err == nil && w.claims && w.Former != nil {
+		err = p.moveClaims(ctx, w, now)
+	}
 	// A record must not wait for content that may fail.
-	if err == nil && (staysAsIs || w.Step == judge.Take && w.Life != marks.Ordinary) {
+	if err == nil && (staysAsIs || w.Step == judge.Take && w.Life != marks.Ordinary && !p.isTakenOver(w)) {
 		now, err = p.remark(ctx, w.kind.With(now), w.Marking)
 	}
 	switch {
@@ -117,9 +123,12 @@ func (p *pass) settle(w *wanted, now client.Object, err error) {
 	if !ready && p.unready == nil {
 		p.unready = p.out.of(w.kind, w.id)
 	}
+	var wait waitError
 	switch err = cmp.Or(err, showErr); {
 	case errors.Is(err, errReplacing):
 		p.block(w).is(ReasonTerminating, errReplacing.Error())
+	case errors.As(err, &wait):
+		p.block(w).is(ReasonHeldBack, wait.Error())
 	case err != nil:
 		p.block(w)
 		p.fail(w.kind, w.id, err, w.have, w.content())

@@ -55,7 +55,7 @@ func (s *Set) Sync(ctx context.Context, owner client.Object, want ...Child) (Rep
 	if err != nil {
 		return Report{Problems: []Problem{{Reason: ReasonFailed, Message: explain.Message(err)}}}, err
 	}
-	defer func() { p.reader.Remember(ctx, owner, append(p.out.awaited(), p.stems...), p.checks) }() // also if a mutate function panics
+	defer func() { p.reader.Remember(ctx, owner, append(p.out.awaited(), p.awaited...), p.checks) }() // also if a mutate function panics
 	if kinds.IsTerminating(owner) {
 		p.cleanUp(ctx, want)
 	} else {

@@ -48,7 +48,7 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 
 func (p *pass) markAndMutate(w *wanted) error {
 	obj := w.obj
-	if err := p.judge.Mark(obj, w.Marking); err != nil || w.mutate == nil {
+	if err := p.judge.Remark(obj, w.Put); err != nil || w.mutate == nil {
 		return err
 	}
 	version, others := obj.GetResourceVersion(), p.judge.OtherStamps(obj)

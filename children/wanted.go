@@ -38,7 +38,7 @@ type wanted struct {
 }
 
 func (w *wanted) wish() judge.Wish {
-	return judge.Wish{ID: w.id, Life: w.life, Shared: w.shared, Adopt: w.adopt, StaysAsIs: w.keep || w.heldBack}
+	return judge.Wish{ID: w.id, Life: w.life, Shared: w.shared, Adopt: w.adopt, Formers: w.formers, StaysAsIs: w.keep || w.heldBack}
 }
 
 // content returns what is to be written.
@@ -89,7 +89,7 @@ func (s *Set) resolve(j *judge.Judge, children []Child) ([]wanted, sets.Set[name
 // identify finds w's ID and kind. It sets the ID whenever it can, even with an error.
 func (s *Set) identify(w *wanted) (err error) {
 	if !kinds.IsNil(w.config) {
-		w.body, err = fields.NewConfig(w.config, w.createOnly)
+		w.body, err = fields.NewConfig(w.config, w.createOnly, w.takeFields)
 	}
 	obj := w.content()
 	gvk, kindErr := kinds.Of(obj, s.scope.Client.Scheme())
@@ -131,7 +131,7 @@ func (s *Set) checkOptions(w *wanted) error {
 	policies := []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan}
 	switch {
 	case w.keep && (w.shared || w.adopt):
-		return errors.New("with Keep it stays as it is stored, so it can't have Shared or Adopt")
+		return errors.New("with Keep it stays as it is stored, so it can't have Shared or Adopt, nor AdoptFrom")
 	case w.Hold != marks.ByRef && !s.scope.HasFinalizer():
 		return errors.New("no ownerRef can hold a child that is shared, is outside its owner's namespace, or has Retain or DeleteFirst; set Config.Finalizer")
 	case w.misuse != nil:
@@ -142,6 +142,8 @@ func (s *Set) checkOptions(w *wanted) error {
 		return errors.New("with DeleteFirst, a claim would wait for its pods for ever")
 	case w.createOnly != nil && w.body == nil:
 		return errors.New("the option CreateOnly is for Apply; a mutate function sees the stored value, and Keep changes nothing")
+	case w.takeFields != nil && w.body == nil:
+		return errors.New("the option TakeFields is for Apply; a mutate function can remove any field")
 	case w.replaceable == nil:
 		return nil
 	case !slices.Contains(policies, w.replace):

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
 )
 
 // Changed returns the path of each field, other than the status and what the server
@@ -36,6 +37,10 @@ func changedBelow(path string, before, after any) (paths []string) {
 		for _, key := range sets.List(sets.KeySet(beforeFields).Union(sets.KeySet(afterFields))) {
 			paths = append(paths, changedBelow(path+"."+key, beforeFields[key], afterFields[key])...)
 		}
+	case !slices.Equal(namesOf(beforeItems), namesOf(afterItems)):
+		for _, name := range sets.List(sets.New(namesOf(beforeItems)...).Insert(namesOf(afterItems)...)) {
+			paths = append(paths, changedBelow(fmt.Sprintf("%s[name=%q]", path, name), named(beforeItems, name), named(afterItems, name))...)
+		}
 	case len(beforeItems) == len(afterItems):
 		for i := range afterItems {
 			paths = append(paths, changedBelow(fmt.Sprintf("%s[%d]", path, i), beforeItems[i], afterItems[i])...)
@@ -45,6 +50,30 @@ func changedBelow(path string, before, after any) (paths []string) {
 		return []string{path}
 	}
 	return paths
+}
+
+// namesOf returns the names of those items that have one.
+func namesOf(items []any) (names []string) {
+	for _, name := range valuesAt(items, Path{"name"}) {
+		names = append(names, fmt.Sprint(name))
+	}
+	return names
+}
+
+// named returns the first item of that name, or nil.
+func named(items []any, name string) any {
+	if i := slices.IndexFunc(items, func(item any) bool { return slices.Equal(namesOf([]any{item}), []string{name}) }); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
+
+// Changes is Changed without the marks.
+func (c Marked) Changes(before, after client.Object) []string {
+	return slices.DeleteFunc(Changed(before, after), func(path string) bool {
+		_, key, isMetadata := strings.Cut(strings.TrimPrefix(path, ".metadata."), ".")
+		return strings.HasPrefix(path, ".metadata.ownerReferences") || isMetadata && (c.owner.IsMarkKey(key) || marks.IsAnybodys(before, key))
+	})
 }
 
 // Reverted returns the fields in which an apply has undone other writers' changes, and those
@@ -63,11 +92,8 @@ func (c Marked) Reverted(before, after client.Object) (paths, managers []string)
 		}
 	}
 	if managers == nil {
-		paths = slices.DeleteFunc(Changed(before, after), func(path string) bool {
-			_, key, isMetadata := strings.Cut(strings.TrimPrefix(path, ".metadata."), ".")
-			mayBeConfigs := isSecret(c.Object) && strings.HasPrefix(path, ".data") // the hash leaves out its values
-			return mayBeConfigs || strings.HasPrefix(path, ".metadata.ownerReferences") || isMetadata && c.owner.IsMarkKey(key)
-		})
+		// The hash leaves out a Secret's values, so those may be the config's changes.
+		paths = slices.DeleteFunc(c.Changes(before, after), func(path string) bool { return isSecret(c.Object) && strings.HasPrefix(path, ".data") })
 	}
 	slices.Sort(paths)
 	slices.Sort(managers)

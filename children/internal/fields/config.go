@@ -24,13 +24,13 @@ import (
 type Config struct {
 	// Body is the config without what only the server sets.
 	Body *unstructured.Unstructured
-	// Sum is the hash of the config and its CreateOnly paths.
+	// Sum is the hash of the config and its options.
 	Sum        [sha256.Size]byte
 	CreateOnly []Path
 }
 
 // NewConfig decodes config. With an error too, the Config has a Body.
-func NewConfig(config runtime.ApplyConfiguration, createOnly []Path) (*Config, error) {
+func NewConfig(config runtime.ApplyConfiguration, createOnly []Path, managers []string) (*Config, error) {
 	c := &Config{Body: &unstructured.Unstructured{}}
 	data, err := json.Marshal(config)
 	if err == nil {
@@ -45,6 +45,9 @@ func NewConfig(config runtime.ApplyConfiguration, createOnly []Path) (*Config, e
 	for _, path := range createOnly {
 		c.CreateOnly = append(c.CreateOnly, c.resolve(path))
 		data = fmt.Appendf(data, "%q", path)
+	}
+	if managers != nil {
+		data = fmt.Appendf(data, " %q", managers)
 	}
 	if c.Sum = sha256.Sum256(data); isSecret(c.Body) {
 		err = foldStringData(c.Body)
@@ -66,7 +69,9 @@ func foldStringData(secret *unstructured.Unstructured) error {
 	if !ok {
 		return fmt.Errorf("the stringData of Secret %q is not a map", secret.GetName())
 	}
-	delete(secret.Object, "stringData")
+	if delete(secret.Object, "stringData"); secret.Object["data"] == nil && len(values) > 0 {
+		delete(secret.Object, "data")
+	}
 	for key, value := range values {
 		text, ok := value.(string)
 		if !ok {
@@ -98,15 +103,35 @@ func (c *Config) CheckPath(path Path, k *kinds.Kind, owner *marks.Owner) error {
 	case path[0] == "apiVersion", path[0] == "kind", path[0] == "metadata" && !isUsersMetadata:
 		return errors.New("the child's name and marks are Sync's; in metadata, name the finalizers or one label or annotation of your own")
 	}
-	_, given, err := unstructured.NestedFieldNoCopy(c.Body.Object, path...)
-	if _, untyped := k.Example.(runtime.Unstructured); err == nil && !given && !untyped {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(blank(nil, path), k.NewObject(), true)
+	if leadsThroughValue(c.Body.Object, path) {
+		return errThroughValue
 	}
-	switch {
-	case runtime.IsStrictDecodingError(err):
-		return fmt.Errorf("a %s has no such field", k.Kind)
-	case err != nil:
-		return ErrThroughList
+	if _, untyped := k.Example.(runtime.Unstructured); untyped || valuesAt(c.Body.Object, path) != nil {
+		return nil
+	}
+	// Decode a longer and longer part of the path. Where a map doesn't fit the Go type, a list may.
+	isList := make([]bool, len(path))
+	decode := func(n int) error {
+		var part any
+		for i := n - 1; i >= 0; i-- {
+			if isList[i] {
+				part = []any{part}
+			}
+			part = map[string]any{path[i]: part}
+		}
+		return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(part.(map[string]any), k.NewObject(), true)
+	}
+	for n := 1; n <= len(path); n++ {
+		err := decode(n)
+		if n > 1 && err != nil && !runtime.IsStrictDecodingError(err) {
+			isList[n-2] = true
+			err = decode(n)
+		}
+		if runtime.IsStrictDecodingError(err) {
+			return fmt.Errorf("a %s has no such field", k.Kind)
+		} else if err != nil {
+			return errThroughValue
+		}
 	}
 	return nil
 }
@@ -130,6 +155,11 @@ func (c *Config) Mark(owner *marks.Owner, m marks.Marking, have client.Object) (
 		}
 		hashed = maps.Clone(hashed)
 		hashed["data"] = keys
+	}
+	// Rendered YAML has a null where a template has nothing to say. The server would refuse it, or erase others' keys.
+	metadata, _ := body.Object["metadata"].(map[string]any)
+	for _, part := range []map[string]any{body.Object, metadata} {
+		maps.DeleteFunc(part, func(_ string, value any) bool { return value == nil })
 	}
 	hash, err := marks.AppliedValue(hashed)
 	if err == nil {
@@ -158,4 +188,15 @@ func dropEmptyProtocols(part any) {
 			dropEmptyProtocols(item)
 		}
 	}
+}
+
+// isSpared reports whether a field is one that Sync never takes from another manager.
+func (c Marked) isSpared(have client.Object, keys Path) bool {
+	isBelow := func(path Path) bool { return len(keys) >= len(path) && slices.Equal(keys[:len(path)], path) }
+	if len(keys) > 1 && keys[0] == "metadata" && (keys[1] == "labels" || keys[1] == "annotations") &&
+		(len(keys) == 2 || keys[2] == "helm.sh/resource-policy" || c.owner.IsMarkKey(keys[2]) || marks.IsAnybodys(have, keys[2])) {
+		return true
+	}
+	return isBelow(Path{"status"}) || keys[0] == "metadata" && !isBelow(Path{"metadata", "labels"}) && !isBelow(Path{"metadata", "annotations"}) ||
+		slices.ContainsFunc(c.CreateOnly, isBelow)
 }

@@ -27,8 +27,8 @@ func (c Marked) For(stored client.Object) (*unstructured.Unstructured, error) {
 	}
 	content, m := Of(stored), managedIn(stored, c.owner.FieldManager)
 	for _, path := range c.CreateOnly {
-		if _, _, err := unstructured.NestedFieldNoCopy(content, path...); err != nil {
-			return nil, fmt.Errorf("%w: CreateOnly%q: %w", hashkey.ErrInvalid, path, ErrThroughList)
+		if leadsThroughValue(content, path) {
+			return nil, fmt.Errorf("%w: CreateOnly%q: %w", hashkey.ErrInvalid, path, errThroughValue)
 		}
 		keepField(apply.Object, content, path, m)
 	}
@@ -40,6 +40,12 @@ func (c Marked) For(stored client.Object) (*unstructured.Unstructured, error) {
 func keepField(body, stored map[string]any, path Path, m managed) {
 	key := path[0]
 	value, keep := stored[key]
+	_, wasList := value.([]any)
+	if items, isList := body[key].([]any); len(path) > 1 && (isList || wasList) {
+		m = m.field(key)
+		eachPair(items, value, m, func(item, storedItem map[string]any) { keepField(item, storedItem, path[1:], m.item(storedItem)) })
+		return
+	}
 	if len(path) == 1 {
 		m = m.field(key)
 		value, keep = withoutTheirs(value, m), keep && !m.onlyTheirs()

@@ -2,6 +2,7 @@ package fields
 
 import (
 	"bytes"
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,17 +52,40 @@ func (m managed) onlyTheirs() bool { return m.ours == nil && m.theirs != nil }
 
 func (m managed) field(name string) managed { return m.part(fieldpath.PathElement{FieldName: &name}) }
 
-func (m managed) item(item any) managed {
+func (m managed) item(item any) managed { return m.part(m.element(item)) }
+
+// element returns how a path names an item of the list.
+func (m managed) element(item any) fieldpath.PathElement {
 	fields, _ := item.(map[string]any)
 	key := slices.Clone(m.listKey())
 	if key == nil {
 		whole := value.NewValueInterface(item)
-		return m.part(fieldpath.PathElement{Value: &whole})
+		return fieldpath.PathElement{Value: &whole}
 	}
 	for i := range key {
 		key[i].Value = value.NewValueInterface(fields[key[i].Name])
 	}
-	return m.part(fieldpath.PathElement{Key: &key})
+	return fieldpath.PathElement{Key: &key}
+}
+
+// isSameItem reports whether an item of a config stands for a stored item. The config may leave a part of the key to its default.
+func (m managed) isSameItem(given, stored any) bool {
+	givenFields, isMap := given.(map[string]any)
+	storedFields, _ := stored.(map[string]any)
+	if !isMap {
+		return reflect.DeepEqual(given, stored)
+	}
+	key := m.listKey()
+	if key == nil {
+		key = value.FieldList{{Name: "name"}}
+	}
+	return !slices.ContainsFunc(key, func(f value.Field) bool {
+		value := givenFields[f.Name]
+		if value == nil && f.Name == "protocol" {
+			value = "TCP"
+		}
+		return value != nil && !reflect.DeepEqual(value, storedFields[f.Name])
+	})
 }
 
 // listKey returns the key of some item of a list, or nil if its items have no keys.
@@ -95,4 +119,31 @@ func below(set *fieldpath.Set, element fieldpath.PathElement) *fieldpath.Set {
 		return &fieldpath.Set{}
 	}
 	return parts
+}
+
+// keysOf returns a path without the list items in it.
+func keysOf(path fieldpath.Path) (keys Path) {
+	for _, element := range path {
+		if element.FieldName != nil {
+			keys = append(keys, *element.FieldName)
+		}
+	}
+	return keys
+}
+
+// eachPair calls visit for each item of a config's list that the stored list has too. It goes
+// by the list's key. In a list without one, it goes by the items' names, or else by their places.
+func eachPair(given []any, stored any, m managed, visit func(given, stored map[string]any)) {
+	storedItems, _ := stored.([]any)
+	for i, item := range given {
+		fields, _ := item.(map[string]any)
+		j := i
+		if m.listKey() != nil || fields["name"] != nil {
+			j = slices.IndexFunc(storedItems, func(other any) bool { return m.isSameItem(item, other) })
+		}
+		if j >= 0 && j < len(storedItems) && fields != nil {
+			other, _ := storedItems[j].(map[string]any)
+			visit(fields, other)
+		}
+	}
 }

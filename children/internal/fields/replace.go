@@ -40,15 +40,31 @@ func (c Marked) Keeping(stored *unstructured.Unstructured, replaceable []Path) *
 	}
 	apply := c.Object.DeepCopy()
 	for _, path := range paths {
-		if value, ok, _ := unstructured.NestedFieldNoCopy(stored.Object, path...); ok {
-			_ = unstructured.SetNestedField(apply.Object, value, path...) // if the config has no map there, the server refuses it
-		} else {
-			unstructured.RemoveNestedField(apply.Object, path...)
-		}
+		copyField(apply.Object, stored.Object, path)
 	}
 	apply.SetUID(stored.GetUID())
 	apply.SetResourceVersion(stored.GetResourceVersion())
 	return apply
+}
+
+// copyField gives config the stored value of a field, or its absence.
+func copyField(config, stored map[string]any, path Path) {
+	key := path[0]
+	inner, _ := config[key].(map[string]any)
+	storedInner, wasMap := stored[key].(map[string]any)
+	switch items, isList := config[key].([]any); {
+	case len(path) == 1 && stored[key] == nil:
+		delete(config, key)
+	case len(path) == 1:
+		config[key] = runtime.DeepCopyJSONValue(stored[key])
+	case isList:
+		eachPair(items, stored[key], managed{}, func(item, storedItem map[string]any) { copyField(item, storedItem, path[1:]) })
+	case inner != nil:
+		copyField(inner, storedInner, path[1:])
+	case wasMap && valuesAt(stored, path) != nil:
+		config[key] = map[string]any{}
+		copyField(config, stored, path)
+	}
 }
 
 // ObstacleToReplacing says why a child made from the config must not take the place of have,
@@ -56,8 +72,7 @@ func (c Marked) Keeping(stored *unstructured.Unstructured, replaceable []Path) *
 func (c Marked) ObstacleToReplacing(have client.Object, policy metav1.DeletionPropagation) error {
 	stored, config := Of(have), c.Object.Object
 	for _, path := range c.CreateOnly {
-		old, _, _ := unstructured.NestedFieldNoCopy(stored, path...)
-		if given, _, _ := unstructured.NestedFieldNoCopy(config, path...); !reflect.DeepEqual(old, given) {
+		if !reflect.DeepEqual(valuesAt(stored, path), valuesAt(config, path)) {
 			return explain.Advise(fmt.Errorf("the stored value of %s would be lost", strings.Join(path, ".")), "give the config that value for CreateOnly%q", path)
 		}
 	}
@@ -66,6 +81,8 @@ func (c Marked) ObstacleToReplacing(have client.Object, policy metav1.DeletionPr
 	switch {
 	case c.Wrote(have):
 		return errors.New("it was written from this config, and then changed by a webhook or by somebody else")
+	case have.GetAnnotations()[c.owner.AppliedKey] == marks.Unapplied():
+		return errors.New("the refusal may be for a field that was taken over from another writer")
 	case c.owner.LifeOf(c.Object) == marks.Retained:
 		return errors.New("it is retained")
 	case len(c.owner.OtherStamps(have)) > 0:

@@ -22,7 +22,8 @@ type Wish struct {
 	ID            names.ID
 	Life          marks.Life
 	Shared, Adopt bool
-	StaysAsIs     bool // it has Keep, or is held back by Await
+	Formers       []names.ID // the owners from which it may be taken
+	StaysAsIs     bool       // it has Keep, or is held back by Await
 }
 
 // Step is what a pass does about a wanted child.
@@ -42,6 +43,13 @@ const (
 type Put struct {
 	Step Step
 	marks.Marking
+	Former *marks.Former // the marks that must go, if any
+}
+
+// Remark gives obj the marks of the decision, in place of its former owners'.
+func (j *Judge) Remark(obj metav1.Object, p Put) error {
+	p.Former.Remove(obj)
+	return j.Mark(obj, p.Marking)
 }
 
 // CanLeak reports whether the step makes the owner a child that the garbage collector won't clean up.
@@ -52,14 +60,22 @@ func (j *Judge) Wanted(w Wish, have client.Object) (Put, error) {
 	if w.Life == marks.Ordinary && !w.Shared && j.Containers.Has(w.ID) && (have == nil || !w.StaysAsIs || !j.Shares(have)) {
 		w.Life = marks.Retained
 	}
-	asked := Put{Skip, j.Marking(w.ID, nil, w.Life, w.Shared)}
+	asked := Put{Marking: j.Marking(w.ID, nil, w.Life, w.Shared)}
 	switch {
 	case have == nil && w.StaysAsIs:
 		return asked, nil
 	case have == nil:
-		return Put{Create, asked.Marking}, nil
+		return Put{Step: Create, Marking: asked.Marking}, nil
 	}
 
+	var former *marks.Former
+	if !w.StaysAsIs {
+		former = j.FormerOn(have, w.Formers)
+	}
+	if former != nil {
+		have = kinds.Clone(have)
+		former.Remove(have)
+	}
 	recorded, control := j.LifeOf(have), j.ControlOf(have)
 	if w.StaysAsIs {
 		w.Life, w.Shared, w.Adopt = cmp.Or(w.Life, recorded), w.Life == marks.Ordinary && j.Shares(have), false
@@ -69,9 +85,9 @@ func (j *Judge) Wanted(w Wish, have client.Object) (Put, error) {
 		return asked, nil // somebody else's
 	}
 	// The record sticks, also through a restore into another namespace.
-	if recorded == marks.Retained || step == Take && have.GetAnnotations()[j.RetainedKey] != "" {
+	if recorded == marks.Retained || former != nil && former.Retained || step == Take && have.GetAnnotations()[j.RetainedKey] != "" {
 		if err == nil && (w.Shared || w.Life == marks.DeletedFirst) {
-			return asked, fmt.Errorf("%w: it is retained, so it can't have Shared or DeleteFirst; to change that, remove its annotation %s",
+			return asked, fmt.Errorf("%w: it is retained, so it can't have Shared or DeleteFirst; to change that, remove its record, such as the annotation %s",
 				hashkey.ErrInvalid, j.RetainedKey)
 		}
 		w.Life = marks.Retained
@@ -86,10 +102,10 @@ func (j *Judge) Wanted(w Wish, have client.Object) (Put, error) {
 	case step != Take && recorded == marks.Unreadable:
 		step, err = Skip, fmt.Errorf("%w: %w", explain.ErrIllegible, j.heldBy(have, names.ID{}))
 	case step != Update:
-	case (m.Hold == marks.ByRef) != (control == marks.ThisOwner), control == marks.EarlierOwner, m.Life != recorded, m.Noted && !j.IsNoted(have):
+	case former != nil, (m.Hold == marks.ByRef) != (control == marks.ThisOwner), control == marks.EarlierOwner, m.Life != recorded, m.Noted && !j.IsNoted(have):
 		step = Take
 	}
-	return Put{step, m}, err
+	return Put{step, m, former}, err
 }
 
 // right says by what right the owner may have an object: Update, Join or Take.
@@ -110,7 +126,7 @@ func (j *Judge) right(w Wish, have client.Object) (Step, error) {
 	otherSet := slices.IndexFunc(others, func(stamp hashkey.StampInfo) bool { return stamp.Owner == j.ID })
 	switch {
 	case otherSet >= 0:
-		return Skip, fmt.Errorf("the owner's Set with the Marker key %s has it: %w", others[otherSet].Key, j.heldBy(have, j.ID))
+		return Skip, fmt.Errorf("the owner's Set with the Marker key %s has it, and AdoptFrom would take it: %w", others[otherSet].Key, j.heldBy(have, j.ID))
 	case sharer >= 0 && w.Shared:
 		return Join, nil
 	case sharer >= 0:

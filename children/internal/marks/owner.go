@@ -42,7 +42,7 @@ func (o *Owner) retainedID() names.ID {
 
 // IsMarkKey reports whether a label or annotation of the key may be one of the owner's marks.
 func (o *Owner) IsMarkKey(key string) bool {
-	return slices.Contains([]string{o.Marker.Key(), o.share.Key(), o.AppliedKey, o.RetainedKey, o.unretainedKey, o.deleteFirstKey, o.wantedByKey, o.claimOfKey}, key)
+	return key == o.share.Key() || slices.Contains(o.keys(), key)
 }
 
 // MarkerOn returns the Marker whose marks tie obj to the owner, if any do.

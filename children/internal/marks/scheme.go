@@ -42,7 +42,7 @@ func NewScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind, remote
 	cut := strings.IndexByte(key, '/') + 1
 	s := &Scheme{
 		Marker: marker, OwnerKind: ownerKind, Remote: remote, prefix: key[:cut], name: key[cut:],
-		SharedValue:  hashkey.Of(names.ID{Group: ownerKind.Group, Kind: ownerKind.Kind}),
+		SharedValue:  sharedValueOf(ownerKind.GroupKind()),
 		FieldManager: key[max(0, len(key)-maxManager):],
 	}
 	for suffix, derived := range map[string]*string{
@@ -62,6 +62,15 @@ func NewScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind, remote
 	}
 	s.retainer, err = hashkey.NewMarker(s.RetainedKey)
 	return s, err
+}
+
+func sharedValueOf(owners schema.GroupKind) string {
+	return hashkey.Of(names.ID{Group: owners.Group, Kind: owners.Kind})
+}
+
+// keys returns the keys of the marks that a child can have, other than a shared one's.
+func (s *Scheme) keys() []string {
+	return []string{s.Marker.Key(), s.AppliedKey, s.RetainedKey, s.unretainedKey, s.deleteFirstKey, s.wantedByKey, s.claimOfKey}
 }
 
 // ShareKey returns the key of owner's stamp on a shared child. It returns "" for
@@ -127,4 +136,10 @@ func (s *Scheme) SelectorOfAll() labels.Selector {
 func AppliedValue(config map[string]any) (string, error) {
 	hash, err := hashkey.Content(config, hashkey.KeepNulls())
 	return "kinship" + hash, err
+}
+
+// Unapplied returns the value for the annotation AppliedKey on a child whose fields were handed over, until the next apply.
+func Unapplied() string {
+	value, _ := AppliedValue(map[string]any{})
+	return value
 }

@@ -76,7 +76,10 @@ func contentOf(obj client.Object, keys []string) client.Object {
 
 // OwnerHandler handles the events of owners.
 func (w *Watcher) OwnerHandler() handler.EventHandler {
-	forget := func(owner client.Object) {
+	forget := func(owner client.Object, q Queue) {
+		for _, heir := range w.waitersFor(w.owners.IDOf(owner)) {
+			q.Add(requestFor(heir))
+		}
 		w.forget(w.owners.IDOf(owner), owner.GetUID())
 		w.listings.close(w.owners.IDOf(owner))
 	}
@@ -92,7 +95,7 @@ func (w *Watcher) OwnerHandler() handler.EventHandler {
 			// After a gap in its watch, an informer reports a re-created owner as an update.
 			replaced := old.GetUID() != now.GetUID()
 			if replaced {
-				forget(old)
+				forget(old, q)
 			}
 			lostFinalizer := w.Finalizer.In(old) && !w.Finalizer.In(now)
 			witness := old.GetAnnotations()[w.WitnessKey]
@@ -101,7 +104,7 @@ func (w *Watcher) OwnerHandler() handler.EventHandler {
 			}
 			observe(now, q)
 		},
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ Queue) { forget(e.Object) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q Queue) { forget(e.Object, q) },
 	}
 }
 

@@ -1,0 +1,41 @@
+package children
+
+import (
+	"context"
+
+	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/marks"
+)
+
+// waitError says what a child waits for before it can be taken over.
+type waitError string
+
+func (e waitError) Error() string { return string(e) }
+
+const errClaimsFirst waitError = "it waits until its claims have moved"
+
+// checkFormers returns a waitError if a former owner of the Set's kind is being deleted. After an orphaning
+// delete, this child's missing ref may be what keeps that owner's last pass from deleting its other children.
+func (p *pass) checkFormers(ctx context.Context, former *marks.Former) error {
+	if former == nil {
+		return nil
+	}
+	for _, id := range former.Owners {
+		if id.GroupKind() != p.judge.ID.GroupKind() || id == p.judge.ID {
+			continue
+		}
+		switch owner, err := p.set.ownerKind.Get(ctx, p.set.owners.Live, id); {
+		case err != nil:
+			return err
+		case owner != nil && kinds.IsTerminating(owner):
+			p.awaited = append(p.awaited, id)
+			return waitError("it waits until its former owner " + id.String() + " has gone")
+		}
+	}
+	return nil
+}
+
+// isTakenOver reports whether a child must stay as it is unless its takeover succeeds as a whole.
+func (p *pass) isTakenOver(w *wanted) bool {
+	return w.Former != nil || w.takeFields != nil && !p.judge.IsStamped(w.have)
+}

@@ -1,0 +1,82 @@
+package children
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kinship/kinship/children/internal/explain"
+	"github.com/kinship/kinship/children/internal/fields"
+)
+
+// clearTheWay gives a stored Apply child its marks, and Sync's field manager the fields that the apply is to remove.
+// An apply can't remove what another manager or nobody has, such as the ref to an earlier owner. It returns the child as it then is.
+func (p *pass) clearTheWay(ctx context.Context, w *wanted, have client.Object, config fields.Marked, isAsApplied func(client.Object) bool) (client.Object, error) {
+	managers := w.takeFields
+	if w.Former != nil {
+		managers = slices.Concat(managers, w.Former.Managers)
+	}
+	if config.MayTakeFrom(have, managers) || config.MayBeInTheWay(have) && !isAsApplied(have) {
+		stored, err := p.readWhole(ctx, w, have)
+		if err != nil {
+			return nil, err
+		}
+		now, err := p.handOver(ctx, w, stored, config, managers)
+		if now != nil || err != nil {
+			return now, err
+		}
+	}
+	if w.Former != nil {
+		return p.patch(ctx, w.kind.With(have), func(obj client.Object) error { return p.judge.Remark(obj, w.Put) })
+	}
+	return p.remark(ctx, w.kind.With(have), w.Marking)
+}
+
+// handOver does the work of clearTheWay with one write, if a dry run shows that the server would then accept the apply.
+// It returns nil if there is no field to hand over.
+func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Unstructured, config fields.Marked, managers []string) (client.Object, error) {
+	taken := stored.DeepCopy()
+	if err := p.judge.Remark(taken, w.Put); err != nil {
+		return nil, err
+	}
+	if len(stored.GetManagedFields()) == 0 && slices.Contains(managers, fields.FirstWriter) {
+		// The server names the first writer only at the first apply.
+		probe := config.Nothing(stored)
+		if err := p.sendApply(ctx, probe, client.DryRunAll); err != nil {
+			return nil, err
+		}
+		taken.SetManagedFields(probe.GetManagedFields())
+	}
+	from, isAny := config.HandOver(taken, managers)
+	if err := config.StaysHeadless(taken); err != nil && from == nil {
+		return nil, p.replace(ctx, w, stored, config, err)
+	} else if err != nil || !isAny {
+		return nil, err
+	}
+	result, err := config.Result(taken)
+	if err == nil {
+		err = p.scope.Client.Patch(ctx, result, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), client.DryRunAll)
+	}
+	if apierrors.IsInvalid(err) && w.replaceable != nil {
+		// The config may need a replacement whatever becomes of those fields.
+		apply, _ := config.For(stored)
+		if refusal := p.sendApply(ctx, apply, client.DryRunAll); apierrors.IsInvalid(refusal) {
+			return nil, p.replace(ctx, w, stored, config, refusal)
+		}
+	}
+	if apierrors.IsInvalid(err) && from != nil {
+		return nil, fmt.Errorf("with the fields of %s taken over, the server would refuse the change to %s: %w", explain.List(from), explain.List(config.Changes(stored, result)), err)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := p.sendPatch(ctx, w.kind.With(stored), taken); err != nil {
+		return nil, err
+	}
+	logr.FromContextOrDiscard(ctx).Info("Took over fields", "child", w.id.String(), "managers", from, "fields", config.Changes(stored, result))
+	return taken, nil
+}
