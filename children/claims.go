@@ -191,10 +191,15 @@ func (p *pass) grow(ctx context.Context, set claims.Set, claim kinds.Object) {
 	}
 }
 
-// withClaims returns found with the claims as the pass has left them.
+// withClaims returns found with the unwanted claims as the pass has left them.
 func (p *pass) withClaims(found []kinds.Object) []kinds.Object {
+	if len(p.claims) == 0 {
+		return found
+	}
+	unwanted := slices.DeleteFunc(slices.Collect(maps.Keys(p.claims)), p.wanted.Has)
+	slices.SortFunc(unwanted, names.ID.Compare)
 	found = slices.DeleteFunc(slices.Clone(found), func(obj kinds.Object) bool { return p.claims[obj.ID()].Object != nil })
-	for _, id := range slices.SortedFunc(maps.Keys(p.claims), names.ID.Compare) {
+	for _, id := range unwanted {
 		found = append(found, p.claims[id])
 	}
 	return found

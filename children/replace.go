@@ -105,7 +105,7 @@ func (p *pass) warnOfStrandedPods(ctx context.Context, w *wanted) {
 		return
 	}
 	// A foreground delete takes a child away too, so its absence shows nothing then.
-	obj, err := w.kind.Get(ctx, p.reader.Cache(), w.id)
+	obj, err := w.kind.Get(ctx, p.scope.Live, w.id)
 	if err == nil && obj == nil && !p.guard.Deletion.Foreground || obj != nil && slices.Contains(obj.GetFinalizers(), metav1.FinalizerOrphanDependents) {
 		p.warn(ctx, p.out.of(w.kind, w.id), "Orphaned", "if it was being replaced when its owner was deleted, its pods still run with no owner; delete them by hand")
 	}

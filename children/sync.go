@@ -76,7 +76,7 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 	}
 	// All reads come first, so that one check of the owner covers them.
 	found, complete := p.read(ctx, want)
-	unwanted := p.prepare(ctx, want, found)
+	p.prepare(ctx, want, found)
 
 	var hasRef, lacksRef, needsFinalizer bool
 	for i := range want {
@@ -96,9 +96,7 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 			lacksRef = lacksRef || p.judge.MayDelete(w.Hold) || w.claims && p.judge.Asks
 		}
 	}
-	if len(p.claims) > 0 || p.missedClaim {
-		unwanted = p.judgeUnwanted(p.withClaims(found))
-	}
+	unwanted := p.judgeUnwanted(p.withClaims(found))
 	p.partial = !complete && p.judge.HasWitness()
 	stays := func(d judge.Prune) bool {
 		return d.Holds && (d.Fate == judge.Retain || d.Fate == judge.Delete && p.obstacleToPruning(d) != "")
@@ -121,8 +119,8 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 	}
 }
 
-// prepare settles what the children mean for each other, and returns the decisions about the unwanted ones.
-func (p *pass) prepare(ctx context.Context, want []wanted, found []kinds.Object) []judge.Prune {
+// prepare settles what the children mean for each other.
+func (p *pass) prepare(ctx context.Context, want []wanted, found []kinds.Object) {
 	goesFirst := false
 	for i := range want {
 		w := &want[i]
@@ -140,12 +138,13 @@ func (p *pass) prepare(ctx context.Context, want []wanted, found []kinds.Object)
 		goesFirst = goesFirst || life == marks.DeletedFirst
 		p.expectsRef = p.expectsRef || w.Hold == marks.ByRef && life == marks.Ordinary
 	}
-	if unwanted := p.judgeUnwanted(found); !goesFirst && !slices.ContainsFunc(unwanted, func(d judge.Prune) bool { return d.GoesFirst }) {
-		return unwanted
+	isUnwantedFirst := func(obj kinds.Object) bool {
+		return !p.wanted.Has(obj.ID()) && p.judge.LifeOf(obj.Object) == marks.DeletedFirst && p.judge.Unwanted(obj).GoesFirst
 	}
-	p.makeWitness(ctx)
-	p.judge.InOrder = p.judge.HasWitness()
-	return p.judgeUnwanted(found)
+	if goesFirst || slices.ContainsFunc(found, isUnwantedFirst) {
+		p.makeWitness(ctx)
+		p.judge.InOrder = p.judge.HasWitness()
+	}
 }
 
 // cleanUp is the pass for an owner that is being deleted. It ignores misuse, which must not hold up a deletion.
