@@ -48,7 +48,7 @@ test:
 	$(LIBRARY_TEST) $(LIBRARY)
 
 test-examples:
-	@$(call each,$(filter examples/%,$(MODULES)),go test ./...)
+	go test -C examples ./...
 
 race:
 	$(LIBRARY_TEST) -race -timeout 20m $(LIBRARY)
@@ -93,7 +93,7 @@ test-cluster: oldest.mod
 	@$(ASSETS)/kube-apiserver --version
 	go test -C internal/testing $(CLUSTER_FLAGS) -modfile=oldest.mod ./childrencluster/...
 	go test -C internal/testing $(CLUSTER_FLAGS) ./conformance/... ./controlplane/...
-	@$(call each,$(filter examples/%,$(MODULES)),go test $(CLUSTER_FLAGS) ./...)
+	go test -C examples $(CLUSTER_FLAGS) ./...
 
 # With -modfile=oldest.mod, internal/testing is built with the versions that children requires.
 oldest.mod:

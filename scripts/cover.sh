@@ -19,7 +19,7 @@ export -f profile
 
 for module in "$@"; do (
 	cd "$module"
-	shipped=$(go list ./... | grep -v -e /internal/ -e /examples/)
+	shipped=$(go list ./... | grep -v /internal/)
 	internal=$(go list -deps $shipped | grep "^$(go list -m)/.*internal/" | paste -sd, -)
 	for package in $(go list ./...); do
 		if [[ $package != */cmd/* ]] && grep -qxF "$package" <<<"$shipped"; then

@@ -21,7 +21,7 @@ git merge-base --is-ancestor "${pinned##*-}" HEAD ||
 head=$(git rev-parse HEAD | cut -c-12)
 git init -q --bare -b main "$dir/kinship.git"
 git -C "$dir/kinship.git" fetch -q --update-shallow "$PWD" HEAD:refs/heads/main
-want=$(go run -C "$dir/kinship" ./examples/quickstart)
+want=$(go run -C "$dir/kinship/examples" ./quickstart)
 
 # A module cache of its own keeps these unpublished versions out of the real one. With
 # -trimpath, the build cache serves a dependency from whichever folder it was compiled in.
@@ -102,7 +102,7 @@ plugin() {
 	"$1"
 	[[ $(./kubectl-kinship -h) == "usage: kubectl kinship "* ]] || fail "the help does not name kubectl kinship"
 	got=$(./kubectl-kinship <../kinship/examples/inspect/shop.yaml)
-	example=$(go run -C ../kinship ./examples/inspect)
+	example=$(go run -C ../kinship/examples ./inspect)
 	diff <(echo "$example") <(echo "$got")
 }
 

@@ -1,8 +1,8 @@
 // Inspect is cmd/kubectl-kinship with a built-in sample, which it reads if no file is named.
 //
-//	go run ./examples/inspect
-//	go run ./examples/inspect -check
-//	go run ./examples/inspect -object Deployment.apps/shop/web
+//	go run -C examples ./inspect
+//	go run -C examples ./inspect -check
+//	go run -C examples ./inspect -object Deployment.apps/shop/web
 package main
 
 import (

@@ -1,8 +1,9 @@
-module github.com/kinship/kinship/examples/operator
+module github.com/kinship/kinship/examples
 
 go 1.26.0
 
 require (
+	github.com/google/go-cmp v0.7.0
 	github.com/kinship/kinship v0.0.0
 	github.com/stretchr/testify v1.12.1
 	k8s.io/api v0.37.2
@@ -72,11 +73,11 @@ require (
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730 // indirect
 	sigs.k8s.io/randfill v1.0.0 // indirect
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
-	sigs.k8s.io/yaml v1.6.0 // indirect
+	sigs.k8s.io/yaml v1.6.0
 )
 
-replace github.com/kinship/kinship => ../..
+replace github.com/kinship/kinship => ..
 
-replace github.com/kinship/kinship/children => ../../children
+replace github.com/kinship/kinship/children => ../children
 
-replace github.com/kinship/kinship/internal/testing => ../../internal/testing
+replace github.com/kinship/kinship/internal/testing => ../internal/testing
