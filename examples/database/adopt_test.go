@@ -81,6 +81,7 @@ func TestARunningStatefulSetIsAdoptedWithItsClaims(t *testing.T) {
 			s.db.Spec.Adopt = true
 			controlplane.Create(t, admin, s.db)
 			s.await("Lost", "")
+			assert.EqualValues(t, 1, s.set().Generation)
 
 			secret := &corev1.Secret{ObjectMeta: s.meta(s.db.Status.PasswordSecretName), Data: map[string][]byte{passwordKey: []byte("old")}}
 			data := append(claims, controlplane.Create(t, admin, secret))
@@ -93,6 +94,24 @@ func TestARunningStatefulSetIsAdoptedWithItsClaims(t *testing.T) {
 			s.assertData(data)
 		})
 	}
+}
+
+func TestAdoptedClaimsGoByTheDatabasesPolicies(t *testing.T) {
+	s := newStory(t)
+	claims := s.runUsersSet("Delete")
+	s.db = newDatabase(s.namespace, 3, Delete, Delete)
+	s.db.Spec.Adopt = true
+	name, err := namesFor(s.db)
+	require.NoError(t, err)
+	secret := controlplane.Create(t, admin, &corev1.Secret{ObjectMeta: s.meta(name.password), Data: map[string][]byte{passwordKey: []byte("old")}})
+	controlplane.Create(t, admin, s.db)
+	s.await("Synced", "")
+	s.assertData(append(claims, secret))
+
+	s.scale(1)
+	s.assertData([]client.Object{claims[0], secret})
+	s.delete(metav1.DeletePropagationForeground, false)
+	controlplane.AwaitGone(t, admin, claims[0], secret)
 }
 
 func TestSomebodyElsesStatefulSetKeepsItsClaims(t *testing.T) {
