@@ -67,7 +67,7 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 // warnOfReverts makes a fight over a field visible.
 func (p *pass) warnOfReverts(ctx context.Context, w *wanted, config fields.Marked, before, after client.Object) {
 	paths, managers := config.Reverted(before, after)
-	if isTakeover := managers != nil && sets.New(w.takeFields...).HasAll(managers...); len(paths) > 0 && !isTakeover {
+	if isTakeover := w.Former != nil || managers != nil && sets.New(w.takeFields...).HasAll(managers...); len(paths) > 0 && !isTakeover {
 		p.warn(ctx, p.out.of(w.kind, w.id), "Reverted", fmt.Sprintf("undid a change by %s to %s", cmp.Or(explain.List(managers), "another writer"), explain.List(paths)))
 	}
 }

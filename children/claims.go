@@ -135,7 +135,7 @@ func (p *pass) listClaimsLive(ctx context.Context, set claims.Set, unlabelledToo
 // checkSet makes sure that a set from the cache has not been replaced by somebody else's.
 func (p *pass) checkSet(ctx context.Context, set kinds.Object) error {
 	now, err := set.Kind.Get(ctx, p.scope.Live, set.ID())
-	if err == nil && (now == nil || now.GetUID() != set.GetUID() || !p.judge.IsChild(now)) {
+	if err == nil && (now == nil || now.GetUID() != set.GetUID() || now.GetResourceVersion() != set.GetResourceVersion() && !p.judge.IsChild(now)) {
 		return staleChild(set.ID())
 	}
 	return err

@@ -62,7 +62,7 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 	if err == nil {
 		err = p.scope.Client.Patch(ctx, result, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), client.DryRunAll)
 	}
-	if apierrors.IsInvalid(err) && w.replaceable != nil {
+	if apierrors.IsInvalid(err) && w.replaceable != nil && w.Former == nil {
 		// The config may need a replacement whatever becomes of those fields.
 		apply, _ := config.For(stored)
 		if refusal := p.sendApply(ctx, apply, client.DryRunAll); apierrors.IsInvalid(refusal) {

@@ -33,6 +33,8 @@ func changedBelow(path string, before, after any) (paths []string) {
 	switch {
 	case reflect.DeepEqual(before, after):
 		return nil
+	case before == nil && (strings.HasSuffix(path, "].kind") || strings.HasSuffix(path, "].apiVersion")) && strings.HasPrefix(path, ".spec.volumeClaimTemplates"):
+		return nil // protobuf leaves these out
 	case wasMap || isMap:
 		for _, key := range sets.List(sets.KeySet(beforeFields).Union(sets.KeySet(afterFields))) {
 			paths = append(paths, changedBelow(path+"."+key, beforeFields[key], afterFields[key])...)
@@ -46,7 +48,8 @@ func changedBelow(path string, before, after any) (paths []string) {
 			paths = append(paths, changedBelow(fmt.Sprintf("%s[%d]", path, i), beforeItems[i], afterItems[i])...)
 		}
 	}
-	if paths == nil {
+	// Otherwise they differ only in what is ignored.
+	if isSameShape := wasMap && isMap || len(beforeItems) > 0 && len(beforeItems) == len(afterItems) && slices.Equal(namesOf(beforeItems), namesOf(afterItems)); paths == nil && !isSameShape {
 		return []string{path}
 	}
 	return paths
