@@ -12,6 +12,7 @@ import (
 
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/fields"
+	"github.com/kinship/kinship/children/internal/kinds"
 )
 
 // clearTheWay gives a stored Apply child its marks, and Sync's field manager the fields that the apply is to remove.
@@ -21,7 +22,7 @@ func (p *pass) clearTheWay(ctx context.Context, w *wanted, have client.Object, c
 	if w.Former != nil {
 		managers = slices.Concat(managers, w.Former.Managers)
 	}
-	if config.MayTakeFrom(have, managers) || config.MayBeInTheWay(have) && !isAsApplied(have) {
+	if w.Former != nil || config.MayTakeFrom(have, managers) || config.MayBeInTheWay(have) && !isAsApplied(have) {
 		stored, err := p.readWhole(ctx, w, have)
 		if err != nil {
 			return nil, err
@@ -31,14 +32,11 @@ func (p *pass) clearTheWay(ctx context.Context, w *wanted, have client.Object, c
 			return now, err
 		}
 	}
-	if w.Former != nil {
-		return p.patch(ctx, w.kind.With(have), func(obj client.Object) error { return p.judge.Remark(obj, w.Put) })
-	}
 	return p.remark(ctx, w.kind.With(have), w.Marking)
 }
 
 // handOver does the work of clearTheWay with one write, if a dry run shows that the server would then accept the apply.
-// It returns nil if there is no field to hand over.
+// It returns nil if there is nothing to hand over.
 func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Unstructured, config fields.Marked, managers []string) (client.Object, error) {
 	taken := stored.DeepCopy()
 	if err := p.judge.Remark(taken, w.Put); err != nil {
@@ -55,8 +53,11 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 	from, isAny := config.HandOver(taken, managers)
 	if err := config.StaysHeadless(taken); err != nil && from == nil {
 		return nil, p.replace(ctx, w, stored, config, err)
-	} else if err != nil || !isAny {
+	} else if err != nil || !isAny && w.Former == nil {
 		return nil, err
+	}
+	if err := config.RepeatedVariable(); err != nil && !kinds.MayBeCustom(w.id.Group) {
+		return nil, err // a patch may repeat one, so the dry run would pass
 	}
 	result, err := config.Result(taken)
 	if err == nil {
@@ -73,6 +74,11 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 		return nil, fmt.Errorf("with the fields of %s taken over, the server would refuse the change to %s: %w", explain.List(from), explain.List(config.Changes(stored, result)), err)
 	} else if err != nil {
 		return nil, err
+	}
+	if w.claims && w.Former != nil {
+		if err := p.moveClaims(ctx, w, stored); err != nil {
+			return nil, err
+		}
 	}
 	if err := p.sendPatch(ctx, w.kind.With(stored), taken); err != nil {
 		return nil, err

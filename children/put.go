@@ -91,7 +91,7 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 	if w.claims && now != nil {
 		now, err = p.disarm(ctx, w.kind.With(now))
 	}
-	if err == nil && w.claims && w.Former != nil {
+	if err == nil && w.claims && w.Former != nil && w.body == nil { // Apply does so after its dry run
 		err = p.moveClaims(ctx, w, now)
 	}
 	// A record must not wait for content that may fail.

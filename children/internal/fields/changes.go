@@ -18,7 +18,8 @@ import (
 // Changed returns the path of each field, other than the status and what the server
 // changes with every write, in which two versions of an object differ.
 func Changed(before, after client.Object) []string {
-	ignored := []Path{{"apiVersion"}, {"kind"}, {"status"}, {"metadata", "resourceVersion"}, {"metadata", "generation"}, {"metadata", "managedFields"}}
+	ignored := []Path{{"apiVersion"}, {"kind"}, {"status"}, {"metadata", "resourceVersion"}, {"metadata", "generation"}, {"metadata", "managedFields"},
+		{"spec", "volumeClaimTemplates", "apiVersion"}, {"spec", "volumeClaimTemplates", "kind"}} // protobuf lacks these two
 	if converted, err := kinds.Convert(after, before); err == nil {
 		after = converted // a Go type may lack fields
 	}
@@ -33,8 +34,6 @@ func changedBelow(path string, before, after any) (paths []string) {
 	switch {
 	case reflect.DeepEqual(before, after):
 		return nil
-	case before == nil && (strings.HasSuffix(path, "].kind") || strings.HasSuffix(path, "].apiVersion")) && strings.HasPrefix(path, ".spec.volumeClaimTemplates"):
-		return nil // protobuf leaves these out
 	case wasMap || isMap:
 		for _, key := range sets.List(sets.KeySet(beforeFields).Union(sets.KeySet(afterFields))) {
 			paths = append(paths, changedBelow(path+"."+key, beforeFields[key], afterFields[key])...)
@@ -48,8 +47,7 @@ func changedBelow(path string, before, after any) (paths []string) {
 			paths = append(paths, changedBelow(fmt.Sprintf("%s[%d]", path, i), beforeItems[i], afterItems[i])...)
 		}
 	}
-	// Otherwise they differ only in what is ignored.
-	if isSameShape := wasMap && isMap || len(beforeItems) > 0 && len(beforeItems) == len(afterItems) && slices.Equal(namesOf(beforeItems), namesOf(afterItems)); paths == nil && !isSameShape {
+	if paths == nil {
 		return []string{path}
 	}
 	return paths

@@ -41,6 +41,10 @@ func (c Marked) takeable(have client.Object, entry metav1.ManagedFieldsEntry, ma
 		if !c.isSpared(have, keysOf(path)) {
 			taken.Insert(path.Copy())
 		}
+		// The server stores an applied stringData as data, and records nobody as its manager.
+		if keys := keysOf(path); isSecret(c.Object) && len(keys) == 2 && keys[0] == "stringData" && !c.isSpared(have, Path{"data", keys[1]}) {
+			taken.Insert(fieldpath.MakePathOrDie("data", keys[1]))
+		}
 	})
 	return taken
 }
