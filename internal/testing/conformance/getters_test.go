@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,20 +29,6 @@ import (
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"
 )
-
-// fromMetadata is the GetterFunc that docs/owners.md gives for client-go's metadata client.
-func fromMetadata(c metadata.Interface, mapper meta.RESTMapper) ownership.Getter {
-	return ownership.GetterFunc(func(ctx context.Context, ref ownership.Ref) (metav1.Object, error) {
-		mapping, err := mapper.RESTMapping(ref.Kind.GroupKind())
-		if err != nil {
-			return nil, err
-		}
-		if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-			ref.Namespace = ""
-		}
-		return c.Resource(mapping.Resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-	})
-}
 
 // family is a ConfigMap under a Widget under a cluster-scoped Fleet.
 type family struct{ bottom, middle, top *unstructured.Unstructured }
@@ -91,11 +76,10 @@ func TestEveryGetterGivesTheDocumentedResults(t *testing.T) {
 		want = append(want, names.IDOf(obj.GroupVersionKind().GroupKind(), obj))
 	}
 	for name, g := range map[string]ownership.Getter{
-		"live":     ownership.FromReader(admin, mapper),
-		"cached":   ownership.FromReader(cached, mapper),
-		"fake":     ownership.FromReader(fake.NewClientBuilder().WithObjects(f.bottom, f.middle, f.top).Build(), mapper),
-		"metadata": fromMetadata(metadata.NewForConfigOrDie(config), mapper),
-		"stores":   byKind(ownership.FromStore(configMaps.GetStore()), ownership.FromStore(widgets.Informer().GetStore()), ownership.FromStore(fleets.Informer().GetStore())),
+		"live":   ownership.FromReader(admin, mapper),
+		"cached": ownership.FromReader(cached, mapper),
+		"fake":   ownership.FromReader(fake.NewClientBuilder().WithObjects(f.bottom, f.middle, f.top).Build(), mapper),
+		"stores": byKind(ownership.FromStore(configMaps.GetStore()), ownership.FromStore(widgets.Informer().GetStore()), ownership.FromStore(fleets.Informer().GetStore())),
 		"listers": byKind(
 			ownership.FromLister(lister.ConfigMaps),
 			ownership.FromLister(widgets.Lister().ByNamespace),
@@ -165,12 +149,10 @@ func TestFallbackAsksLiveForWhatACacheDoesNotHold(t *testing.T) {
 func TestAForbiddenOwnerIsNeverMissing(t *testing.T) {
 	f, mapper := newFamily(t), admin.RESTMapper()
 	user := userWith(t, f.bottom.GetNamespace(), "get configmaps")
-	for _, g := range []ownership.Getter{ownership.FromReader(must(client.New(user, client.Options{})), mapper), fromMetadata(metadata.NewForConfigOrDie(user), mapper)} {
-		ids, err := f.walk(t.Context(), g, asItIs)
-		assert.Len(t, ids, 1)
-		assert.True(t, apierrors.IsForbidden(err))
-		assert.NotErrorIs(t, err, ownership.ErrMissing)
-	}
+	ids, err := f.walk(t.Context(), ownership.FromReader(must(client.New(user, client.Options{})), mapper), asItIs)
+	assert.Len(t, ids, 1)
+	assert.True(t, apierrors.IsForbidden(err))
+	assert.NotErrorIs(t, err, ownership.ErrMissing)
 
 	// A cache never sees the 403: it waits for an informer that can't sync.
 	cached := must(cache.New(user, cache.Options{Mapper: mapper, DefaultWatchErrorHandler: func(context.Context, *toolscache.Reflector, error) {}}))
@@ -178,7 +160,7 @@ func TestAForbiddenOwnerIsNeverMissing(t *testing.T) {
 	require.True(t, cached.WaitForCacheSync(t.Context()))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	_, err := f.walk(ctx, ownership.FromReader(cached, mapper), asItIs)
+	_, err = f.walk(ctx, ownership.FromReader(cached, mapper), asItIs)
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.NotErrorIs(t, err, ownership.ErrMissing)
 }

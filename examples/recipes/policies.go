@@ -1,4 +1,4 @@
-package conformance
+package recipes
 
 import (
 	"fmt"
@@ -11,8 +11,6 @@ import (
 	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/ownership"
 )
-
-// docs/owners.md quotes this file.
 
 type (
 	hpa       = autoscalingv2.HorizontalPodAutoscaler

@@ -1,4 +1,6 @@
-package conformance
+//go:build cluster
+
+package recipes
 
 import (
 	"testing"
@@ -34,7 +36,7 @@ func newConfigOwner(t *testing.T, namespace string) *appsv1.Deployment {
 
 func newConfigFamily(t *testing.T) *configFamily {
 	f := &configFamily{
-		configController: &configController{kubernetes.NewForConfigOrDie(config), hashkey.MustNewMarker("example.com/config"), finalizers.MustNew("example.com/config")},
+		configController: &configController{kubernetes.NewForConfigOrDie(adminConfig), hashkey.MustNewMarker("example.com/config"), finalizers.MustNew("example.com/config")},
 		owner:            newConfigOwner(t, controlplane.Namespace(t, admin)),
 	}
 	f.near = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: f.owner.Namespace, Name: "a"}}

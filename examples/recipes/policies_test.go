@@ -1,4 +1,6 @@
-package conformance
+//go:build cluster
+
+package recipes
 
 import (
 	"context"
@@ -70,7 +72,7 @@ func TestTheWebhookRecipeRefusesASecondAutoscaler(t *testing.T) {
 	first, older := create(t, autoscaler("first", "apps/v1", "Deployment", "web")), create(t, autoscaler("from-before", "apps/v1", "Deployment", "web"))
 
 	index := ownership.NewIndex[*hpa](ownership.NewResolver(ownership.FromReader(admin, admin.RESTMapper())))
-	factory := informers.NewSharedInformerFactoryWithOptions(kubernetes.NewForConfigOrDie(config), 0, informers.WithNamespace(namespace))
+	factory := informers.NewSharedInformerFactoryWithOptions(kubernetes.NewForConfigOrDie(adminConfig), 0, informers.WithNamespace(namespace))
 	handler := must(factory.Autoscaling().V2().HorizontalPodAutoscalers().Informer().AddEventHandler(indexHandler(index)))
 	factory.Start(ctx.Done())
 	controlplane.Eventually(t, func(c *assert.CollectT) { assert.True(c, handler.HasSynced()) })

@@ -1,10 +1,9 @@
-package childrencluster
+//go:build cluster
+
+package recipes
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"io"
 	"strings"
 	"testing"
 
@@ -14,40 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children"
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
-
-func fromManifests(c client.Client, namespace, manifests string) (want []children.Child, err error) {
-	documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(manifests)))
-	for {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return want, nil
-		}
-		obj := &unstructured.Unstructured{}
-		if err := errors.Join(err, yaml.Unmarshal(document, &obj.Object)); err != nil {
-			return nil, err
-		}
-		if len(obj.Object) == 0 {
-			continue // a template that rendered nothing
-		}
-		switch namespaced, err := c.IsObjectNamespaced(obj); {
-		case err != nil:
-			return nil, err
-		case !namespaced:
-			obj.SetNamespace("")
-		case obj.GetNamespace() == "":
-			obj.SetNamespace(namespace)
-		}
-		want = append(want, children.Apply(client.ApplyConfigurationFromUnstructured(obj)))
-	}
-}
 
 // A chart's output has empty documents, nulls, and a namespace where none belongs.
 const renderedChart = `---
@@ -103,7 +74,7 @@ func TestRecipeManifestsAreAppliedAndPruned(t *testing.T) {
 		require.NoError(t, admin.Patch(t.Context(), owner, patch))
 		r.awaitGeneration(owner, errorText)
 	}
-	config := controlplane.Await(t, admin, configMap(r.away, "web"))
+	config := controlplane.Await(t, admin, configMapAt(r.away, "web"))
 	role := controlplane.Await(t, admin, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: r.home}})
 	server := controlplane.Await(t, admin, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: r.home, Name: "web"}})
 	assert.True(t, metav1.IsControlledBy(server, owner))

@@ -1,4 +1,6 @@
-package childrencluster
+//go:build cluster
+
+package recipes
 
 import (
 	"context"
@@ -8,34 +10,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/kinship/kinship/children"
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
-
-func remoteFor(mgr ctrl.Manager, config *rest.Config) (*children.Remote, error) {
-	edge, err := cluster.New(config, func(o *cluster.Options) { o.Scheme = mgr.GetScheme() })
-	if err != nil {
-		return nil, err
-	}
-	return &children.Remote{Client: edge.GetClient(), Live: edge.GetAPIReader(), Cache: edge.GetCache()}, mgr.Add(edge)
-}
-
-func (r *recipe) unlessAbandoned(ctx context.Context, owner shop, want ...children.Child) (ctrl.Result, error) {
-	if owner.GetAnnotations()["example.com/abandon"] == "true" && !owner.GetDeletionTimestamp().IsZero() {
-		patch, err := finalizer.RemovePatch(owner)
-		if patch != nil {
-			err = r.Patch(ctx, owner, client.RawPatch(patch.Type, patch.Data))
-		}
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	_, err := r.children.Sync(ctx, owner, want...)
-	return ctrl.Result{}, err
-}
 
 func TestRecipeAnOwnerCanGiveUpOnARemoteCluster(t *testing.T) {
 	t.Parallel()
@@ -51,8 +31,8 @@ func TestRecipeAnOwnerCanGiveUpOnARemoteCluster(t *testing.T) {
 		})
 	}
 	start()
-	owner := r.create("web")
-	child := controlplane.Await(t, edge.Client, configMap(there, "web"))
+	owner := r.createOwner("web", nil)
+	child := controlplane.Await(t, edge.Client, configMapAt(there, "web"))
 
 	t.Log("The owner waits for a cluster that can't be reached, also after a restart.")
 	r.Stop()

@@ -1,4 +1,6 @@
-package childrencluster
+//go:build cluster
+
+package recipes
 
 import (
 	"context"
@@ -10,25 +12,31 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
-// The files recipes_*_test.go each have one recipe that docs/life.md quotes, and its test.
-
 // recipe is an operator whose reconciler is a recipe. It sees only the two namespaces of its test.
 type recipe struct {
-	*operator
-	client.Client
-	children *children.Set
+	controlplane.Operator
+	reconciler
+	t          *testing.T
+	home, away string
+	options    ctrl.Options
 
 	last atomic.Pointer[recipePass]
+}
+
+type shop = *unstructured.Unstructured
+
+func specOf(owner shop, field string) string {
+	value, _, _ := unstructured.NestedString(owner.Object, "spec", field)
+	return value
 }
 
 type recipePass struct {
@@ -37,8 +45,7 @@ type recipePass struct {
 }
 
 func newRecipe(t *testing.T) *recipe {
-	r := &recipe{operator: newOperator(t)}
-	r.User = "" // the recipes write kinds that the other tests' role leaves out
+	r := &recipe{t: t, home: controlplane.Namespace(t, admin), away: controlplane.Namespace(t, admin)}
 	r.options.Cache.DefaultNamespaces = map[string]cache.Config{r.home: {}, r.away: {}}
 	return r
 }
@@ -46,9 +53,9 @@ func newRecipe(t *testing.T) *recipe {
 // start runs pass for each Shop. The children are ConfigMaps, unless configure says otherwise.
 func (r *recipe) start(pass func(context.Context, shop) (ctrl.Result, error), configure ...func(ctrl.Manager, *children.Config)) {
 	r.Start(r.t, adminConfig, r.options, func(mgr ctrl.Manager) (err error) {
-		owner := custom("Shop", "", "")
+		owner := newShop()
 		config := children.Config{
-			Owner: owner, Kinds: []client.Object{&corev1.ConfigMap{}}, Marker: marker, Finalizer: finalizer,
+			Owner: owner, Kinds: []client.Object{&corev1.ConfigMap{}}, Marker: hashkey.MustNewMarker("example.com/owner"), Finalizer: finalizer,
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(),
 		}
 		for _, edit := range configure {
@@ -58,11 +65,10 @@ func (r *recipe) start(pass func(context.Context, shop) (ctrl.Result, error), co
 		r.children, err = children.New(config)
 		require.NoError(r.t, err)
 
-		edited := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-		b := ctrl.NewControllerManagedBy(mgr).For(owner, builder.WithPredicates(edited))
+		b := builderFor(mgr, owner)
 		require.NoError(r.t, r.children.Watch(r.t.Context(), mgr, b))
 		return b.Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-			owner := custom("Shop", "", "")
+			owner := newShop()
 			if err := mgr.GetCache().Get(ctx, req.NamespacedName, owner); err != nil {
 				return ctrl.Result{}, client.IgnoreNotFound(err)
 			}
@@ -74,7 +80,7 @@ func (r *recipe) start(pass func(context.Context, shop) (ctrl.Result, error), co
 }
 
 func (r *recipe) createOwner(name string, spec strs) shop {
-	owner := r.shop(name)
+	owner := object(shopKind, r.home, name)
 	require.NoError(r.t, unstructured.SetNestedStringMap(owner.Object, spec, "spec"))
 	return controlplane.Create(r.t, admin, owner)
 }

@@ -1,22 +1,18 @@
-package childrencluster
+package recipes
 
 import (
 	"context"
 	"errors"
 	"slices"
-	"testing"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/kinship/kinship/finalizers"
-	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
 var secretInUse = finalizers.MustNew("example.com/in-use")
@@ -30,11 +26,11 @@ type secretGuard struct {
 func addSecretGuard(mgr ctrl.Manager) error {
 	// For an update, this is called with the old Shop and with the new one.
 	secretOf := func(_ context.Context, owner client.Object) []ctrl.Request {
-		name := specOf(owner.(shop), "secretName")
+		name := secretNameOf(owner.(*unstructured.Unstructured))
 		return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: owner.GetNamespace(), Name: name}}}
 	}
 	return ctrl.NewControllerManagedBy(mgr).For(&corev1.Secret{}).
-		Watches(custom("Shop", "", ""), handler.EnqueueRequestsFromMapFunc(secretOf)).
+		Watches(newShop(), handler.EnqueueRequestsFromMapFunc(secretOf)).
 		Complete(&secretGuard{mgr.GetClient(), mgr.GetCache(), mgr.GetAPIReader()})
 }
 
@@ -66,41 +62,23 @@ func (g *secretGuard) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Res
 
 func anyOwnerUses(ctx context.Context, reader client.Reader, secret *corev1.Secret) (bool, error) {
 	owners := &unstructured.UnstructuredList{}
-	owners.SetGroupVersionKind(custom("ShopList", "", "").GroupVersionKind())
+	owners.SetGroupVersionKind(shopKind.GroupVersion().WithKind("ShopList"))
 	err := reader.List(ctx, owners, client.InNamespace(secret.Namespace))
 	return slices.ContainsFunc(owners.Items, func(owner unstructured.Unstructured) bool {
-		return specOf(&owner, "secretName") == secret.Name
+		return secretNameOf(&owner) == secret.Name
 	}), err
 }
 
-func TestRecipeAUsersSecretStaysWhileAnOwnerUsesIt(t *testing.T) {
-	t.Parallel()
-	r := newRecipe(t)
-	start := func() { r.Start(t, adminConfig, r.options, addSecretGuard) }
-	create := func(name string) *corev1.Secret {
-		return controlplane.Create(t, admin, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.home, Name: name}})
-	}
-	awaitHeld := func(secret *corev1.Secret, held bool) {
-		t.Helper()
-		controlplane.Await(t, admin, secret, func(c *assert.CollectT, now *corev1.Secret) { assert.Equal(c, held, secretInUse.In(now)) })
-	}
-	start()
-	old, next, unused := create("old"), create("next"), create("unused")
-	web, cart := r.createOwner("web", strs{"secretName": "old"}), r.createOwner("cart", strs{"secretName": "old"})
-	awaitHeld(old, true)
+// A Shop stands for your custom resource.
+var shopKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Shop"}
 
-	t.Log("A deleted Secret stays until the last owner stops using it.")
-	require.NoError(t, admin.Delete(t.Context(), old))
-	controlplane.Patch(t, admin, web, `{"spec":{"secretName":"next"}}`)
-	awaitHeld(next, true)
-	awaitHeld(old, true)
-	require.NoError(t, admin.Delete(t.Context(), cart))
-	controlplane.AwaitGone(t, admin, old)
+func newShop() *unstructured.Unstructured {
+	owner := &unstructured.Unstructured{}
+	owner.SetGroupVersionKind(shopKind)
+	return owner
+}
 
-	t.Log("An owner that goes while the controller is down leaves no finalizer behind.")
-	r.Stop()
-	require.NoError(t, admin.Delete(t.Context(), web))
-	start()
-	awaitHeld(next, false)
-	controlplane.AssertUntouched(t, admin, unused)
+func secretNameOf(owner *unstructured.Unstructured) string {
+	name, _, _ := unstructured.NestedString(owner.Object, "spec", "secretName")
+	return name
 }

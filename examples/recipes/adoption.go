@@ -1,4 +1,4 @@
-package conformance
+package recipes
 
 import (
 	"context"
@@ -16,7 +16,6 @@ import (
 )
 
 // poolController keeps a number of pods, as the ReplicaSet controller does.
-// docs/owners.md quotes it.
 type poolController struct {
 	kind   schema.GroupVersionKind
 	client corev1client.PodsGetter

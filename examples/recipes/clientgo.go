@@ -1,4 +1,4 @@
-package conformance
+package recipes
 
 import (
 	"context"
@@ -22,8 +22,7 @@ import (
 	"github.com/kinship/kinship/ownership"
 )
 
-// This file is the manual's recipe for client-go.
-
+// configController keeps a Deployment's ConfigMaps, in any namespace, with client-go alone.
 type configController struct {
 	client    kubernetes.Interface
 	marker    *hashkey.Marker

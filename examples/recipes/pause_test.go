@@ -1,4 +1,6 @@
-package childrencluster
+//go:build cluster
+
+package recipes
 
 import (
 	"context"
@@ -12,21 +14,15 @@ import (
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
-func (r *recipe) unlessPaused(ctx context.Context, owner shop) (ctrl.Result, error) {
-	if owner.GetAnnotations()["example.com/paused"] == "true" && owner.GetDeletionTimestamp().IsZero() {
-		return ctrl.Result{}, nil
-	}
-	_, err := r.children.Sync(ctx, owner, byApply(r.away, owner.GetName(), strs{"mode": specOf(owner, "mode")}))
-	return ctrl.Result{}, err
-}
-
 func TestRecipeAPausedOwnerIsLeftAloneAndCanBeDeleted(t *testing.T) {
 	t.Parallel()
 	r := newRecipe(t)
-	r.start(r.unlessPaused)
+	r.start(func(ctx context.Context, owner shop) (ctrl.Result, error) {
+		return r.unlessPaused(ctx, owner, byApply(r.away, owner.GetName(), strs{"mode": specOf(owner, "mode")}))
+	})
 	owner := r.createOwner("web", strs{"mode": "first"})
 	awaitMode := func(mode string) *corev1.ConfigMap {
-		return controlplane.Await(t, admin, configMap(r.away, "web"), func(c *assert.CollectT, now *corev1.ConfigMap) {
+		return controlplane.Await(t, admin, configMapAt(r.away, "web"), func(c *assert.CollectT, now *corev1.ConfigMap) {
 			assert.Equal(c, strs{"mode": mode}, now.Data)
 		})
 	}
