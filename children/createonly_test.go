@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -141,8 +142,8 @@ func TestCreateOnlyWritesNothingUnlessItHasReadTheCurrentValue(t *testing.T) {
 func TestABadCreateOnlyPathIsRefusedBeforeAnyWrite(t *testing.T) {
 	for cause, paths := range map[string][][]string{
 		"as an argument": {{}, {"spec", ""}, {"spec.hostname"}, {"/spec/hostname"}},
-		"through a list": {{"spec", "containers", "image"}, {"spec", "containers", "0", "image"}, {"spec", "tolerations", "key"}, {"spec", "hostNetwork", "a"}},
-		"no such field":  {{"spec", "hostnam"}, {"Spec"}},
+		"a single value": {{"spec", "hostNetwork", "a"}, {"spec", "containers", "name", "a"}, {"spec", "tolerations", "key", "a"}},
+		"no such field":  {{"spec", "hostnam"}, {"Spec"}, {"spec", "containers", "0", "image"}, {"spec", "tolerations", "kee"}},
 		"name and marks": {
 			{"kind"}, {"apiVersion"}, {"metadata"}, {"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "ownerReferences"},
 			{"metadata", "labels"}, {"metadata", "annotations"}, {"metadata", "labels", markerKey}, {"metadata", "annotations", markerKey + ".applied"},
@@ -159,10 +160,10 @@ func TestABadCreateOnlyPathIsRefusedBeforeAnyWrite(t *testing.T) {
 	}
 }
 
-func TestAPathThroughAListThatOnlyTheStoredChildHasIsRefused(t *testing.T) {
+func TestAPathThroughAValueThatOnlyTheStoredChildHasIsRefused(t *testing.T) {
 	w := newWorld(t, ofKinds(untyped("v1", "Service", "", "")))
 	w.sync(applying(manifest(t, `{apiVersion: v1, kind: Service, spec: {ports: [{port: 80}]}}`)))
-	_, err := w.try(applying(manifest(t, `{apiVersion: v1, kind: Service}`), children.CreateOnly("spec", "ports", "port")))
+	_, err := w.try(applying(manifest(t, `{apiVersion: v1, kind: Service}`), children.CreateOnly("spec", "ports", "port", "a")))
 	assert.ErrorIs(t, err, hashkey.ErrInvalid)
 	assert.Empty(t, w.writes())
 }
@@ -188,13 +189,19 @@ func TestACreateOnlyFieldIsNotCreatedLaterAlongWithItsParent(t *testing.T) {
 }
 
 func TestTheHashOfAConfigWithCreateOnlyMatchesTheGoldenVectors(t *testing.T) {
+	for _, file := range []string{"testdata/golden_createonly.json", "testdata/golden_lists.json"} {
+		checkCreateOnlyVectors(t, file)
+	}
+}
+
+func checkCreateOnlyVectors(t *testing.T, file string) {
 	var vectors []struct {
 		Config  *unstructured.Unstructured
 		Path    []string
 		Hashed  map[string]any
 		Applied string
 	}
-	data, err := os.ReadFile("testdata/golden_createonly.json")
+	data, err := os.ReadFile(file)
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(data, &vectors))
 	require.NotEmpty(t, vectors)
@@ -202,8 +209,30 @@ func TestTheHashOfAConfigWithCreateOnlyMatchesTheGoldenVectors(t *testing.T) {
 		hash, err := hashkey.Content(v.Hashed, hashkey.KeepNulls())
 		require.NoError(t, err)
 		assert.Equal(t, v.Applied, "kinship"+hash)
-		w := newWorld(t)
+		w := newWorld(t, ofKinds(v.Config))
 		w.sync(applying(v.Config, children.CreateOnly(v.Path...)))
 		assert.Equal(t, v.Applied, storedA(w, v.Config).GetAnnotations()[markerKey+".applied"])
 	}
+}
+
+func TestACreateOnlyPathAppliesToEachItemOfAList(t *testing.T) {
+	w := newWorld(t, ofKinds(&appsv1.StatefulSet{}))
+	once := children.CreateOnly("spec", "template", "spec", "containers", "image")
+	w.sync(applying(workload(t, `containers: [{name: a, image: "1"}, {name: b, image: "1"}, {name: c}]`), once))
+	w.writeAs("user", workload(t, `containers: [{name: b, image: theirs}]`))
+	w.requireIdle(applying(workload(t, `containers: [{name: a, image: "2"}, {name: b}, {name: c, image: "2"}]`), once))
+	w.sync(applying(workload(t, `containers: [{name: new, image: "2"}, {name: c, image: "2"}, {name: b, image: "2"}, {name: a}]`), once))
+	assert.Equal(t, []corev1.Container{{Name: "new", Image: "2"}, {Name: "c"}, {Name: "b", Image: "theirs"}, {Name: "a", Image: "1"}}, w.podSpec().Containers)
+}
+
+func TestACreateOnlyPathPassesThroughAnAtomicList(t *testing.T) {
+	w := newWorld(t, ofKinds(&appsv1.StatefulSet{}))
+	once := children.CreateOnly("spec", "template", "spec", "tolerations", "value")
+	w.sync(applying(workload(t, `tolerations: [{key: a, value: "1"}]`), once))
+	w.writeAs("user", workload(t, `tolerations: [{key: a, value: theirs}]`))
+	want := applying(workload(t, `tolerations: [{key: a, value: "2"}]`), once)
+	w.sync(want) // takes the list back
+	w.requireIdle(want)
+	w.sync(applying(workload(t, `tolerations: [{key: a, value: "2"}, {key: b, value: "2"}]`), once))
+	assert.Equal(t, []corev1.Toleration{{Key: "a", Value: "theirs"}, {Key: "b", Value: "2"}}, w.podSpec().Tolerations)
 }
