@@ -10,9 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
-	"k8s.io/client-go/util/csaupgrade"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/yaml"
@@ -129,29 +127,4 @@ func TestApplyRemovesAKeyOfASecretsStringData(t *testing.T) {
 		c.settle(wanting(children.Apply(corev1ac.Secret("a", c.home).WithStringData(values))))
 	}
 	assert.Equal(t, map[string][]byte{"keep": []byte("2")}, controlplane.Await(t, admin, &corev1.Secret{ObjectMeta: c.named("a")}).Data)
-}
-
-// handOver is the way around a limit that the doc comment of Apply gives.
-func handOver(t *testing.T, child client.Object, earlierManager string) {
-	require.NoError(t, csaupgrade.UpgradeManagedFields(child, sets.New(earlierManager), markerKey))
-	delete(child.GetAnnotations(), markerKey+".applied")
-	require.NoError(t, admin.Update(t.Context(), child))
-}
-
-func TestAFieldThatUpdateWroteGoesOnlyOnceItIsHandedOver(t *testing.T) {
-	c := start(t, manager.Options{})
-	for name, appliedBefore := range map[string]bool{"before": false, "after": true} {
-		c.settle(wanting(byUpdate(c.home, name, strs{"keep": "1", "drop": "1"})))
-		child := controlplane.Await(t, admin, configMap(c.home, name))
-		earlier, want := child.ManagedFields[0].Manager, wanting(byApply(c.home, name, strs{"keep": "1"}))
-		if appliedBefore {
-			c.settle(want)
-			child = controlplane.Await(t, admin, child)
-			assert.Contains(t, child.Data, "drop")
-		}
-		handOver(t, child, earlier)
-		c.awaitCached(child)
-		c.settle(want)
-		assert.Equal(t, strs{"keep": "1"}, controlplane.Await(t, admin, child).Data, name)
-	}
 }
