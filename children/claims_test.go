@@ -470,7 +470,7 @@ func TestANewOwnerKeepsTheClaimsBeyondItsSetsReplicas(t *testing.T) {
 	for name, first := range map[string]func(*world, dbStyle){
 		"at once":   func(*world, dbStyle) {},
 		"held back": func(w *world, db dbStyle) { w.sync(password("new"), gate(false), db(1)) },
-		"refused": func(w *world, db dbStyle) {
+		"refused": func(w *world, _ dbStyle) {
 			w.refuse("apply StatefulSet", assert.AnError)
 			_, _ = w.try(password("new"), applyDB(1))
 			w.before = nil

@@ -35,7 +35,7 @@ func TestAPasswordIsNotMadeAgainBesideItsClaims(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			forDBs(t, func(t *testing.T, w *world, db dbStyle) {
+			forDBs(t, func(_ *testing.T, w *world, db dbStyle) {
 				w.startDB(db)
 				w.remove(dbPassword)
 				then(w)

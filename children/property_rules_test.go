@@ -298,7 +298,7 @@ func (s *sim) checkChildWrite(p *simPass, c fakeserver.Change) {
 func (s *sim) isDisowned(p *simPass, c fakeserver.Change) bool {
 	now := s.stored[s.owners[p.owner]]
 	left := now == nil || now.GetUID() != p.given.GetUID()
-	if !left && !s.lives[p.given.GetUID()].mayLeaveChildren && !(isGoing(now) && s.showsOrphaning(now, false)) || metav1.IsControlledBy(c.After, p.given) ||
+	if !left && !s.lives[p.given.GetUID()].mayLeaveChildren && (!isGoing(now) || !s.showsOrphaning(now, false)) || metav1.IsControlledBy(c.After, p.given) ||
 		!reflect.DeepEqual(c.Before.GetAnnotations(), c.After.GetAnnotations()) || !reflect.DeepEqual(contentOfChild(c.Before), contentOfChild(c.After)) {
 		return false
 	}

@@ -119,7 +119,7 @@ func (s *sim) keepsOrder(p *simPass) bool {
 func (s *sim) checkSignOfOrphaning(p *simPass) {
 	hasRef, mayDelete := false, false
 	for _, place := range simPlaces {
-		if u := s.stored[place]; s.isStamped(u, p.id) && !isGoing(u) && !s.excused.Has(u.GetUID()) && !(s.Namespaces && place.Namespace == "") {
+		if u := s.stored[place]; s.isStamped(u, p.id) && !isGoing(u) && !s.excused.Has(u.GetUID()) && (!s.Namespaces || place.Namespace != "") {
 			isNoted := annotationOf(u, "wanted-by") == uidKeyOf(p.given)
 			mayDelete = mayDelete || len(u.GetOwnerReferences()) == 0 && (!isRetained(recordOn(u, p.id)) || s.DeleteData && isNoted)
 		}
