@@ -15,6 +15,11 @@ import (
 	"github.com/kinship/kinship/ownership"
 )
 
+// Put your owner's kind in place of configmaps.
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get
+// +kubebuilder:rbac:groups="",resources=configmaps/finalizers,verbs=update
+
 // poolController keeps a number of pods, as the ReplicaSet controller does.
 type poolController struct {
 	kind   schema.GroupVersionKind

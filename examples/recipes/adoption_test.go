@@ -37,7 +37,8 @@ func controllerWithCache(t *testing.T, namespace string) *poolController {
 	for _, pod := range podsByName(t, namespace) {
 		require.NoError(t, indexer.Add(pod))
 	}
-	return &poolController{configMap, corev1client.NewForConfigOrDie(adminConfig), corev1listers.NewPodLister(indexer), ownership.FromReader(admin, admin.RESTMapper())}
+	user := userWith(t, adminConfig, markersIn(t, "adoption.go"))
+	return &poolController{configMap, corev1client.NewForConfigOrDie(user), corev1listers.NewPodLister(indexer), ownership.FromReader(must(client.New(user, client.Options{})), admin.RESTMapper())}
 }
 
 func createPodOwnedBy(t *testing.T, namespace, name, app string, refs ...metav1.OwnerReference) *corev1.Pod {

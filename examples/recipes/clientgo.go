@@ -22,6 +22,11 @@ import (
 	"github.com/kinship/kinship/ownership"
 )
 
+// +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;patch
+// +kubebuilder:rbac:groups=apps,resources=deployments/finalizers,verbs=update
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;create;update;delete
+// +kubebuilder:rbac:groups=apps,resources=controllerrevisions,verbs=get;create;delete
+
 // configController keeps a Deployment's ConfigMaps, in any namespace, with client-go alone.
 type configController struct {
 	client    kubernetes.Interface

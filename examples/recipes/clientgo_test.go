@@ -35,8 +35,9 @@ func newConfigOwner(t *testing.T, namespace string) *appsv1.Deployment {
 }
 
 func newConfigFamily(t *testing.T) *configFamily {
+	user := userWith(t, adminConfig, markersIn(t, "clientgo.go"))
 	f := &configFamily{
-		configController: &configController{kubernetes.NewForConfigOrDie(adminConfig), hashkey.MustNewMarker("example.com/config"), finalizers.MustNew("example.com/config")},
+		configController: &configController{kubernetes.NewForConfigOrDie(user), hashkey.MustNewMarker("example.com/config"), finalizers.MustNew("example.com/config")},
 		owner:            newConfigOwner(t, controlplane.Namespace(t, admin)),
 	}
 	f.near = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: f.owner.Namespace, Name: "a"}}

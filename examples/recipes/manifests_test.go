@@ -54,7 +54,8 @@ spec:
 
 func TestRecipeManifestsAreAppliedAndPruned(t *testing.T) {
 	t.Parallel()
-	r := newRecipe(t)
+	const verbs = "get;list;watch;create;patch;delete" // as for any kind of child
+	r := newRecipe(t, markersIn(t, "reconciler.go"), may(verbs, "apps", "deployments"), may(verbs, rbacv1.GroupName, "clusterroles"))
 	r.start(func(ctx context.Context, owner shop) (ctrl.Result, error) {
 		want, err := fromManifests(r.Client, owner.GetNamespace(), specOf(owner, "manifests"))
 		if err != nil && owner.GetDeletionTimestamp().IsZero() {

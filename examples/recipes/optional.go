@@ -12,6 +12,8 @@ import (
 	"github.com/kinship/kinship/children"
 )
 
+// +kubebuilder:rbac:groups=optional.example.com,resources=podmonitors,verbs=get;list;watch;create;patch;delete
+
 func optionalMonitor(namespace, name string) *unstructured.Unstructured {
 	monitor := &unstructured.Unstructured{}
 	monitor.SetAPIVersion("optional.example.com/v1")

@@ -18,7 +18,7 @@ import (
 
 func TestRecipeAnOptionalKindIsUsedOnceItIsInstalled(t *testing.T) {
 	t.Parallel()
-	r := newRecipe(t)
+	r := newRecipe(t, markersIn(t, "reconciler.go"), markersIn(t, "optional.go"))
 	r.start(func(ctx context.Context, owner shop) (ctrl.Result, error) {
 		return r.withOptionalMonitor(ctx, owner, 500*time.Millisecond, byApply(owner.GetNamespace(), owner.GetName(), nil))
 	}, func(_ ctrl.Manager, config *children.Config) {

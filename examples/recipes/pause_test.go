@@ -16,7 +16,7 @@ import (
 
 func TestRecipeAPausedOwnerIsLeftAloneAndCanBeDeleted(t *testing.T) {
 	t.Parallel()
-	r := newRecipe(t)
+	r := newRecipe(t, markersIn(t, "reconciler.go"))
 	r.start(func(ctx context.Context, owner shop) (ctrl.Result, error) {
 		return r.unlessPaused(ctx, owner, byApply(r.away, owner.GetName(), strs{"mode": specOf(owner, "mode")}))
 	})

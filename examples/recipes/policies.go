@@ -12,6 +12,9 @@ import (
 	"github.com/kinship/kinship/ownership"
 )
 
+// These are for the informer. A Resolver also needs what its Getter reads.
+// +kubebuilder:rbac:groups=autoscaling,resources=horizontalpodautoscalers,verbs=list;watch
+
 type (
 	hpa       = autoscalingv2.HorizontalPodAutoscaler
 	hpaPolicy = ownership.Policy[*hpa]

@@ -71,8 +71,9 @@ func TestTheWebhookRecipeRefusesASecondAutoscaler(t *testing.T) {
 	}
 	first, older := create(t, autoscaler("first", "apps/v1", "Deployment", "web")), create(t, autoscaler("from-before", "apps/v1", "Deployment", "web"))
 
-	index := ownership.NewIndex[*hpa](ownership.NewResolver(ownership.FromReader(admin, admin.RESTMapper())))
-	factory := informers.NewSharedInformerFactoryWithOptions(kubernetes.NewForConfigOrDie(adminConfig), 0, informers.WithNamespace(namespace))
+	user := userWith(t, adminConfig, markersIn(t, "policies.go"))
+	index := ownership.NewIndex[*hpa](ownership.NewResolver(ownership.FromReader(must(client.New(user, client.Options{})), admin.RESTMapper())))
+	factory := informers.NewSharedInformerFactoryWithOptions(kubernetes.NewForConfigOrDie(user), 0, informers.WithNamespace(namespace))
 	handler := must(factory.Autoscaling().V2().HorizontalPodAutoscalers().Informer().AddEventHandler(indexHandler(index)))
 	factory.Start(ctx.Done())
 	controlplane.Eventually(t, func(c *assert.CollectT) { assert.True(c, handler.HasSynced()) })
@@ -117,6 +118,7 @@ func TestTheVPARecipeAppliesOnlyThroughTheTopmostKnownOwner(t *testing.T) {
 		"Deployment": must(ownership.ParseTarget(namespace, "apps/v1", "Deployment", "web")),
 		"Widget":     must(ownership.ParseTarget(namespace, "example.com/v1", "Widget", "top")),
 	}
+	live := must(client.New(userWith(t, adminConfig, may("get", "apps", "replicasets;deployments"), may("get", widget.Group, "widgets")), client.Options{}))
 	scalable := []schema.GroupKind{widget.GroupKind()}
 	for name, c := range map[string]struct {
 		scalable []schema.GroupKind
@@ -131,7 +133,7 @@ func TestTheVPARecipeAppliesOnlyThroughTheTopmostKnownOwner(t *testing.T) {
 		"on and below a kind that can scale":   {scalable: scalable, on: []string{"Deployment", "Widget"}, winner: "Widget"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			resolver := resolverLikeVPA(ownership.FromReader(admin, admin.RESTMapper()), c.scalable...)
+			resolver := resolverLikeVPA(ownership.FromReader(live, admin.RESTMapper()), c.scalable...)
 			index := ownership.NewIndex[string](resolver, ownership.OnlyTopmost())
 			for _, kind := range c.on {
 				index.Set(ownership.Policy[string]{ID: names.ID{Kind: "Policy", Name: kind}, Target: targets[kind], Value: kind})

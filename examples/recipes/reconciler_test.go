@@ -44,8 +44,9 @@ type recipePass struct {
 	err        error
 }
 
-func newRecipe(t *testing.T) *recipe {
+func newRecipe(t *testing.T, granted ...rules) *recipe {
 	r := &recipe{t: t, home: controlplane.Namespace(t, admin), away: controlplane.Namespace(t, admin)}
+	r.User = userWith(t, adminConfig, granted...).Impersonate.UserName
 	r.options.Cache.DefaultNamespaces = map[string]cache.Config{r.home: {}, r.away: {}}
 	return r
 }

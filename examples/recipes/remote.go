@@ -11,6 +11,9 @@ import (
 	"github.com/kinship/kinship/children"
 )
 
+// The other cluster needs to grant only these verbs, on each kind of child.
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;patch;delete
+
 // remoteFor returns the Config.Remote for the cluster that config leads to.
 func remoteFor(mgr ctrl.Manager, config *rest.Config) (*children.Remote, error) {
 	edge, err := cluster.New(config, func(o *cluster.Options) { o.Scheme = mgr.GetScheme() })

@@ -19,14 +19,15 @@ import (
 
 func TestRecipeAnOwnerCanGiveUpOnARemoteCluster(t *testing.T) {
 	t.Parallel()
-	r, edge := newRecipe(t), controlplane.Second(t)
+	r, edge := newRecipe(t, markersIn(t, "reconciler.go")), controlplane.Second(t)
 	there := controlplane.Namespace(t, edge.Client)
+	edgeUser := userWith(t, edge.Config, markersIn(t, "remote.go"))
 	start := func() {
 		r.start(func(ctx context.Context, owner shop) (ctrl.Result, error) {
 			return r.unlessAbandoned(ctx, owner, byApply(there, owner.GetName(), nil))
 		}, func(mgr ctrl.Manager, config *children.Config) {
 			var err error
-			config.Remote, err = remoteFor(mgr, edge.Config)
+			config.Remote, err = remoteFor(mgr, edgeUser)
 			require.NoError(t, err)
 		})
 	}

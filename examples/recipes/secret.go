@@ -15,6 +15,9 @@ import (
 	"github.com/kinship/kinship/finalizers"
 )
 
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=list;watch;patch
+// +kubebuilder:rbac:groups=example.com,resources=shops,verbs=list;watch
+
 var secretInUse = finalizers.MustNew("example.com/in-use")
 
 // secretGuard keeps a finalizer on each Secret that a Shop's spec names.

@@ -15,7 +15,7 @@ import (
 
 func TestRecipeAUsersSecretStaysWhileAnOwnerUsesIt(t *testing.T) {
 	t.Parallel()
-	r := newRecipe(t)
+	r := newRecipe(t, markersIn(t, "secret.go"))
 	start := func() { r.Start(t, adminConfig, r.options, addSecretGuard) }
 	create := func(name string) *corev1.Secret {
 		return controlplane.Create(t, admin, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.home, Name: name}})
