@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,8 +29,11 @@ func optionalMonitor(namespace, name string) *unstructured.Unstructured {
 func (r *reconciler) withOptionalMonitor(ctx context.Context, owner client.Object, pollInterval time.Duration, want ...children.Child) (result ctrl.Result, err error) {
 	monitor := optionalMonitor(owner.GetNamespace(), owner.GetName())
 
-	kind := monitor.GroupVersionKind()
-	if _, err := r.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
+	// Ask the server, because a RESTMapper still knows a kind after its CRD is uninstalled.
+	probe := &metav1.PartialObjectMetadataList{}
+	probe.SetGroupVersionKind(monitor.GroupVersionKind())
+	err = r.live.List(ctx, probe, client.InNamespace(owner.GetNamespace()), client.Limit(1))
+	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		result.RequeueAfter = pollInterval // no event tells of the CRD
 	} else {
 		want = append(want, children.Apply(client.ApplyConfigurationFromUnstructured(monitor)))

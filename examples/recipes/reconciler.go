@@ -16,6 +16,7 @@ import (
 // reconciler stands for yours, in the recipes for package children.
 type reconciler struct {
 	client.Client
+	live     client.Reader // the manager's API reader
 	children *children.Set
 }
 

@@ -62,7 +62,7 @@ func (r *recipe) start(pass func(context.Context, shop) (ctrl.Result, error), co
 		for _, edit := range configure {
 			edit(mgr, &config)
 		}
-		r.Client = mgr.GetClient()
+		r.Client, r.live = mgr.GetClient(), mgr.GetAPIReader()
 		r.children, err = children.New(config)
 		require.NoError(r.t, err)
 
