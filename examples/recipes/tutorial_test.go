@@ -23,7 +23,7 @@ import (
 
 const (
 	tutorialDir = "../tutorial"
-	tutorialCRD = tutorialDir + "/crd.yaml"
+	tutorialCRD = tutorialDir + "/config/crd.yaml"
 )
 
 // tutorialKubeconfig returns a kubeconfig file whose user has only what the tutorial's RBAC markers grant.
@@ -43,7 +43,7 @@ func tutorialKubeconfig(t *testing.T) string {
 
 func startTutorial(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "tutorial")
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-C", tutorialDir, "-ldflags=-s", "-o", binary).CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-C", tutorialDir, "-ldflags=-s", "-o", binary, "./cmd").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
 	var log bytes.Buffer

@@ -1,4 +1,5 @@
-package main
+// Package controller reconciles Apps.
+package controller
 
 import (
 	"context"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/kinship/kinship/children"
+	webv1 "github.com/kinship/kinship/examples/tutorial/api/v1"
 	"github.com/kinship/kinship/finalizers"
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
@@ -32,7 +34,7 @@ type AppReconciler struct {
 
 func (r *AppReconciler) setupChildren(live client.Reader) (err error) {
 	r.children, err = children.New(children.Config{
-		Owner:     &App{},
+		Owner:     &webv1.App{},
 		Kinds:     []client.Object{&appsv1.Deployment{}, &corev1.ConfigMap{}},
 		Marker:    hashkey.MustNewMarker("web.example.com/owner"),
 		Finalizer: finalizers.MustNew("web.example.com/cleanup"),
@@ -46,7 +48,7 @@ func (r *AppReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	if err := r.setupChildren(mgr.GetAPIReader()); err != nil {
 		return err
 	}
-	b := ctrl.NewControllerManagedBy(mgr).For(&App{}).
+	b := ctrl.NewControllerManagedBy(mgr).For(&webv1.App{}).
 		Watches(&corev1.Secret{}, &handler.EnqueueRequestForObject{}) // it has its App's name
 	if err := r.children.Watch(context.Background(), mgr, b); err != nil {
 		return err
@@ -64,7 +66,7 @@ func (r *AppReconciler) SetupWithManager(mgr ctrl.Manager) error {
 
 // Reconcile gives an App the children that it should have.
 func (r *AppReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	app := &App{}
+	app := &webv1.App{}
 	if err := r.Get(ctx, req.NamespacedName, app); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
@@ -76,7 +78,7 @@ func (r *AppReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.R
 	return ctrl.Result{}, err
 }
 
-func (r *AppReconciler) want(ctx context.Context, app *App) ([]children.Child, error) {
+func (r *AppReconciler) want(ctx context.Context, app *webv1.App) ([]children.Child, error) {
 	secret := &corev1.Secret{}
 	if err := r.Get(ctx, client.ObjectKeyFromObject(app), secret); err != nil {
 		return nil, err
@@ -85,7 +87,7 @@ func (r *AppReconciler) want(ctx context.Context, app *App) ([]children.Child, e
 	if err != nil {
 		return nil, err
 	}
-	name, err := names.Subdomain.Child(names.IDOf(GroupVersion.WithKind("App").GroupKind(), app), "cert")
+	name, err := names.Subdomain.Child(names.IDOf(webv1.GroupVersion.WithKind("App").GroupKind(), app), "cert")
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +102,7 @@ func (r *AppReconciler) want(ctx context.Context, app *App) ([]children.Child, e
 	return want, nil
 }
 
-func deployment(app *App) (*appsv1ac.DeploymentApplyConfiguration, error) {
+func deployment(app *webv1.App) (*appsv1ac.DeploymentApplyConfiguration, error) {
 	name, nameErr := names.Deployment.Fit(app.Name)
 	label, labelErr := names.LabelValue.Fit(app.Name)
 	selector := map[string]string{"web.example.com/app": label}

@@ -1,6 +1,7 @@
-package main
+package controller
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,19 +9,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kinship/kinship/children/childrentest"
+	webv1 "github.com/kinship/kinship/examples/tutorial/api/v1"
 )
 
 func TestAppReconciler(t *testing.T) {
+	scheme := runtime.NewScheme()
+	require.NoError(t, errors.Join(clientgoscheme.AddToScheme(scheme), webv1.AddToScheme(scheme)))
 	web := metav1.ObjectMeta{Namespace: "shop", Name: "web"}
 	require.NoError(t, childrentest.TestReconciler(t.Context(), childrentest.Scenario{
-		Scheme:  newScheme(),
+		Scheme:  scheme,
 		Objects: []client.Object{&corev1.Secret{ObjectMeta: web}},
-		Owner:   &App{ObjectMeta: web, Spec: AppSpec{Image: "web:1", Clients: []string{"billing"}}},
-		Shrink:  func(owner client.Object) { owner.(*App).Spec.Clients = nil },
+		Owner:   &webv1.App{ObjectMeta: web, Spec: webv1.AppSpec{Image: "web:1", Clients: []string{"billing"}}},
+		Shrink:  func(owner client.Object) { owner.(*webv1.App).Spec.Clients = nil },
 		New: func(cached client.Client, live client.Reader) reconcile.Reconciler {
 			r := &AppReconciler{Client: cached}
 			assert.NoError(t, r.setupChildren(live))
@@ -30,10 +36,12 @@ func TestAppReconciler(t *testing.T) {
 }
 
 func TestAMissingSecretKeepsTheChildrenAndLetsDeletionFinish(t *testing.T) {
+	scheme := runtime.NewScheme()
+	require.NoError(t, errors.Join(clientgoscheme.AddToScheme(scheme), webv1.AddToScheme(scheme)))
 	ctx, web := t.Context(), metav1.ObjectMeta{Namespace: "shop", Name: "web"}
-	app := &App{ObjectMeta: web, Spec: AppSpec{Image: "web:1", Clients: []string{"billing"}}}
+	app := &webv1.App{ObjectMeta: web, Spec: webv1.AppSpec{Image: "web:1", Clients: []string{"billing"}}}
 	secret := &corev1.Secret{ObjectMeta: web}
-	r := &AppReconciler{Client: childrentest.New(newScheme(), app, secret)}
+	r := &AppReconciler{Client: childrentest.New(scheme, app, secret)}
 	require.NoError(t, r.setupChildren(r.Client))
 	pass := func() (certs []corev1.ConfigMap, err error) {
 		_, err = r.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(app)})
