@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -72,6 +73,14 @@ func TestTheTutorialsOperator(t *testing.T) {
 		t.Helper()
 		controlplane.Await(t, admin, cert, func(c *assert.CollectT, now *corev1.ConfigMap) { assert.Equal(c, strs{"tls.crt": want}, now.Data) })
 	}
+	awaitSynced := func(status, reason string) {
+		t.Helper()
+		controlplane.Await(t, admin, app, func(c *assert.CollectT, now *unstructured.Unstructured) {
+			conditions, _, _ := unstructured.NestedSlice(now.Object, "status", "conditions")
+			require.Len(c, conditions, 1)
+			assert.Subset(c, conditions[0], map[string]any{"type": "Synced", "status": status, "reason": reason, "observedGeneration": now.GetGeneration()})
+		})
+	}
 
 	t.Log("The children appear, and a user's object at a child's name gets an Event.")
 	secret := controlplane.Create(t, admin, &corev1.Secret{ObjectMeta: web, StringData: strs{"tls.crt": "first", "tls.key": "private"}})
@@ -80,6 +89,11 @@ func TestTheTutorialsOperator(t *testing.T) {
 	awaitCert("first")
 	assert.True(t, metav1.IsControlledBy(controlplane.Await(t, admin, &appsv1.Deployment{ObjectMeta: web}), app))
 	controlplane.AwaitEvent(t, admin, app, "Conflict", users.Namespace)
+	awaitSynced("False", "Conflict")
+
+	t.Log("The status recovers when the App no longer wants that name.")
+	controlplane.Patch(t, admin, app, `{"spec":{"clients":["`+cert.Namespace+`"]}}`)
+	awaitSynced("True", "Synced")
 
 	t.Log("The certificate follows the Secret, and comes back if it is deleted.")
 	controlplane.Patch(t, admin, secret, `{"stringData":{"tls.crt":"second"}}`)

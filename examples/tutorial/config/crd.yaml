@@ -10,6 +10,7 @@ spec:
   - name: v1
     served: true
     storage: true
+    subresources: {status: {}}
     schema:
       openAPIV3Schema:
         type: object
@@ -21,3 +22,7 @@ spec:
             properties:
               image: {type: string}
               clients: {type: array, items: {type: string}, x-kubernetes-list-type: set}
+          status:
+            type: object
+            properties:
+              conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}

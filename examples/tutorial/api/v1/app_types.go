@@ -12,13 +12,23 @@ type AppSpec struct {
 	Clients []string `json:"clients,omitempty"`
 }
 
+// AppStatus is what the operator reports of an App.
+type AppStatus struct {
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
 // App is a server. Its user keeps its certificate in a TLS Secret of the same name.
 // +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
 type App struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
 	Spec AppSpec `json:"spec"`
+	// +optional
+	Status AppStatus `json:"status,omitzero"`
 }
 
 // AppList is a list of Apps.

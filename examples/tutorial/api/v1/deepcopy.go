@@ -13,6 +13,7 @@ func (a *App) DeepCopyObject() runtime.Object {
 	out := *a
 	a.DeepCopyInto(&out.ObjectMeta)
 	out.Spec.Clients = slices.Clone(a.Spec.Clients)
+	out.Status.Conditions = slices.Clone(a.Status.Conditions)
 	return &out
 }
 

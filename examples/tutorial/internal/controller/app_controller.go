@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
@@ -57,6 +58,7 @@ func (r *AppReconciler) SetupWithManager(mgr ctrl.Manager) error {
 }
 
 // +kubebuilder:rbac:groups=web.example.com,resources=apps,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=web.example.com,resources=apps/status,verbs=update
 // +kubebuilder:rbac:groups=web.example.com,resources=apps/finalizers,verbs=update
 // +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;patch;delete
@@ -74,7 +76,10 @@ func (r *AppReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.R
 	if err != nil && app.DeletionTimestamp.IsZero() {
 		return ctrl.Result{}, err
 	}
-	_, err = r.children.Sync(ctx, app, want...)
+	report, err := r.children.Sync(ctx, app, want...)
+	if c, ok := report.Condition("Synced", app.Generation); ok && meta.SetStatusCondition(&app.Status.Conditions, c) {
+		err = errors.Join(err, client.IgnoreNotFound(r.Status().Update(ctx, app)))
+	}
 	return ctrl.Result{}, err
 }
 
