@@ -4,6 +4,8 @@ package recipes
 
 import (
 	"bytes"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -21,6 +23,8 @@ import (
 	"github.com/kinship/kinship/internal/testing/controlplane"
 	"github.com/kinship/kinship/names"
 )
+
+// The tutorial's test is here, and not beside it, to share a control plane with the recipes'.
 
 const (
 	tutorialDir = "../tutorial"
@@ -42,13 +46,43 @@ func tutorialKubeconfig(t *testing.T) string {
 	return path
 }
 
-func startTutorial(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "tutorial")
-	output, err := exec.CommandContext(t.Context(), "go", "build", "-C", tutorialDir, "-ldflags=-s", "-o", binary, "./cmd").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+// buildTutorial copies the tutorial into a module of its own, as a reader would, and builds it there. That module
+// has the requirements of children, so this also shows that the tutorial works on the oldest controller-runtime.
+func buildTutorial(t *testing.T) (binary string) {
+	const kinship, module = "github.com/kinship/kinship", "example.com/web"
+	project, root := t.TempDir(), must(filepath.Abs("../.."))
+	paste := func(from, to string) {
+		text, err := os.ReadFile(from)
+		require.NoError(t, err)
+		to = filepath.Join(project, to)
+		require.NoError(t, os.MkdirAll(filepath.Dir(to), 0o700))
+		require.NoError(t, os.WriteFile(to, bytes.ReplaceAll(text, []byte(kinship+"/examples/tutorial"), []byte(module)), 0o600))
+	}
+	for _, pattern := range []string{"api/v1/*.go", "internal/controller/*.go", "cmd/*.go"} {
+		for _, name := range must(fs.Glob(os.DirFS(tutorialDir), pattern)) {
+			paste(filepath.Join(tutorialDir, name), name)
+		}
+	}
+	paste(filepath.Join(root, "children/go.mod"), "go.mod")
+	paste(filepath.Join(root, "children/go.sum"), "go.sum")
 
+	binary = filepath.Join(project, "manager")
+	for _, args := range [][]string{
+		{"mod", "edit", "-module", module, "-replace", kinship + "=" + root,
+			"-require", kinship + "/children@v0.0.0", "-replace", kinship + "/children=" + filepath.Join(root, "children")},
+		{"build", "-ldflags=-s", "-o", binary, "./cmd"},
+	} {
+		command := exec.CommandContext(t.Context(), "go", args...)
+		command.Dir = project
+		output, err := command.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
+	return binary
+}
+
+func startTutorial(t *testing.T) {
 	var log bytes.Buffer
-	operator := exec.CommandContext(t.Context(), binary, "-kubeconfig", tutorialKubeconfig(t))
+	operator := exec.CommandContext(t.Context(), buildTutorial(t), "-kubeconfig", tutorialKubeconfig(t))
 	operator.Stderr = &log
 	require.NoError(t, operator.Start())
 	t.Cleanup(func() {
