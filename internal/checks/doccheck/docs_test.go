@@ -3,9 +3,11 @@ package doccheck
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,24 +44,60 @@ func matches(pattern, text string) (groups []string) {
 	return groups
 }
 
-func TestGoInTheDocsIsFromCompiledCode(t *testing.T) {
-	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
-	var source strings.Builder
-	for _, text := range files(t, ".go") {
-		source.WriteString(squeeze(text))
+// links returns the paths, from the repository's root, that text in the named page links to.
+func links(page, text string) (paths []string) {
+	for _, link := range matches(`\]\(([^):#]+)[)#]`, text) {
+		paths = append(paths, path.Join(path.Dir(page), link))
 	}
-	for name, text := range files(t, ".md") {
-		for _, block := range matches("(?s)```go\n(.*?)```", text) {
-			assert.True(t, strings.Contains(source.String(), squeeze(block)), "%s has code that no Go file has:\n%s", name, block)
+	return paths
+}
+
+// forReaders matches the code that a snippet may quote: the examples, and a public package's Examples.
+var forReaders = regexp.MustCompile(`^examples/|/example\w*_test\.go$`)
+
+// If a section links to Go files under examples/, its snippets are from those.
+func TestGoInTheDocsIsFromCodeThatAReaderCanFind(t *testing.T) {
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	source := map[string]string{}
+	for name, text := range files(t, ".go") {
+		if forReaders.MatchString(name) {
+			source[name] = squeeze(text)
+		}
+	}
+	for page, text := range files(t, ".md") {
+		for _, section := range regexp.MustCompile(`(?m)^#+ `).Split(text, -1) {
+			homes := slices.DeleteFunc(links(page, section), func(link string) bool { return source[link] == "" })
+			where := strings.Join(homes, " or ")
+			if len(homes) == 0 {
+				homes, where = slices.Collect(maps.Keys(source)), "examples/ or an Example"
+			}
+			for _, block := range matches("(?s)```go\n(.*?)```", section) {
+				quoted := slices.ContainsFunc(homes, func(name string) bool { return strings.Contains(source[name], squeeze(block)) })
+				assert.True(t, quoted, "%s has code that is not in %s:\n%s", page, where, block)
+			}
 		}
 	}
 }
 
 func TestLinksLeadToFiles(t *testing.T) {
-	for name, text := range files(t, ".md") {
-		for _, link := range matches(`\]\(([^):#]+)[)#]`, text) {
-			_, err := fs.Stat(root, path.Join(path.Dir(name), link))
-			assert.NoError(t, err, name)
+	for page, text := range files(t, ".md") {
+		for _, link := range links(page, text) {
+			_, err := fs.Stat(root, link)
+			assert.NoError(t, err, page)
+		}
+	}
+}
+
+func TestTheManualLinksToNoInternalCodeOrTest(t *testing.T) {
+	const notToCopy = "internal/testing/childrencluster/handwritten/reconciler.go" // it shows what goes wrong
+	for page, text := range files(t, ".md") {
+		if page != "README.md" && path.Dir(page) != "docs" {
+			continue
+		}
+		for _, link := range links(page, text) {
+			if link != notToCopy {
+				assert.NotRegexp(t, `(^|/)internal(/|$)|_test\.go$`, link, "%s: put code to copy in an ordinary file under examples/", page)
+			}
 		}
 	}
 }
