@@ -80,3 +80,14 @@ const (
 	// Restart starts a new reconciler.
 	Restart Hazard = "Restart"
 )
+
+// noHazard marks the clean run.
+const noHazard Hazard = "clean run"
+
+// allHazards returns every Hazard, by name.
+func allHazards() []Hazard {
+	return []Hazard{
+		BackgroundDelete, Bystander, ConcurrentWrite, CopiedChild, Crash, EditedOwner, ForegroundDelete, LaggingCache, LostReply,
+		NamesakeOwner, OrphanDelete, RecreatedOwner, Restart, Restore, Resync, RewoundCache, TakenName, UnwantedChild,
+	}
+}

@@ -2,13 +2,13 @@ package childrentest
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
-	"github.com/kinship/kinship/children/internal/hazards"
 )
 
 // A Scenario is a reconciler, and one owner for it to reconcile. [TestReconciler] changes none of its objects.
@@ -91,18 +91,25 @@ type Scenario struct {
 //		t.Fatal(err)
 //	}
 func TestReconciler(ctx context.Context, s Scenario) error {
-	return hazards.Test(ctx, s.internal(), passTimeout)
+	return testReconciler(ctx, s, passTimeout)
 }
 
 const passTimeout = 10 * time.Second
 
-func (s Scenario) internal() hazards.Scenario {
-	var skip []hazards.Hazard
-	for _, hazard := range s.Skip {
-		skip = append(skip, hazards.Hazard(hazard))
+// testReconciler fails a pass that takes passTimeout.
+func testReconciler(ctx context.Context, s Scenario, passTimeout time.Duration) error {
+	h := &harness{Scenario: s, passTimeout: passTimeout, maxChanges: 1000}
+	h.abort(h.setUp(ctx))
+	if h.aborted == nil && h.learn(ctx) {
+		for _, s := range h.stories() {
+			h.try(ctx, s)
+		}
 	}
-	return hazards.Scenario{
-		Scheme: s.Scheme, Objects: s.Objects, Owner: s.Owner, Shrink: s.Shrink, New: s.New, Skip: skip,
-		Index: s.Index, Default: s.Default, Advance: s.Advance, Edit: s.Edit, Retained: s.Retained,
+	if len(h.faults) == 0 && !h.tried {
+		h.abort(errors.New("Scenario.Skip leaves no hazard to try"))
 	}
+	if h.aborted != nil {
+		h.aborted = fmt.Errorf("childrentest: %w", h.aborted)
+	}
+	return errors.Join(report(h.ownerKey, h.faults), h.aborted)
 }

@@ -1,4 +1,4 @@
-package hazards
+package childrentest
 
 import (
 	"context"

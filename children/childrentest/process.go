@@ -1,4 +1,4 @@
-package hazards
+package childrentest
 
 import (
 	"cmp"
@@ -122,7 +122,7 @@ func panicSite() string {
 		case f.Function == "runtime.gopanic", f.Function == "runtime.Goexit":
 			lines = nil // a deferred function may have panicked again, and the first panic is the deepest
 		case strings.HasPrefix(f.Function, "internal/runtime/"), strings.HasPrefix(f.Function, "runtime."):
-		case pkg == "testing", pkg == "hazards", pkg == "childrentest":
+		case pkg == "testing", pkg == "childrentest":
 		default:
 			lines = append(lines, fmt.Sprintf("%s:%d", path.Base(f.File), f.Line))
 		}

@@ -1,4 +1,4 @@
-package hazards
+package childrentest
 
 import (
 	"cmp"
@@ -63,7 +63,7 @@ func (h *harness) setUp(ctx context.Context) error {
 		return errors.New("a Scenario needs an Owner and a New function")
 	}
 	for _, hazard := range h.Skip {
-		if !slices.Contains(All(), hazard) {
+		if !slices.Contains(allHazards(), hazard) {
 			return fmt.Errorf("Scenario.Skip has %q, which is not a hazard", hazard)
 		}
 	}

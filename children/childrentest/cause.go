@@ -1,4 +1,4 @@
-package hazards
+package childrentest
 
 // A cause is a mistake in a reconciler. One cause can show as several problems, under several hazards. The texts are
 // for a reader who knows controller-runtime, and not this library.
