@@ -18,6 +18,7 @@ import (
 //   - It adopts orphaned pods, and replaces those that have ended or gone. A pod that a test has made unready stays so.
 //   - It uses any claim that has the right name, and makes no pod while that claim is terminating.
 //   - It sets the refs that persistentVolumeClaimRetentionPolicy asks for. The garbage collector deletes the claims.
+//   - It is left alone if its selector does not match its template, which an API server would refuse.
 //
 // A Deployment, ReplicaSet or DaemonSet gets the status of a finished rollout on one node, and a Job succeeds. They get
 // no pods. Those that are terminating, paused or suspended are left alone, and so is a Job that has failed. A

@@ -32,11 +32,8 @@ type statefulSet struct {
 func (w *world) runStatefulSet(ctx context.Context, set *appsv1.StatefulSet) error {
 	s := &statefulSet{world: w, set: set, selector: cmp.Or(set.Spec.Selector, &metav1.LabelSelector{}), members: map[int]*corev1.Pod{}}
 	selector, err := metav1.LabelSelectorAsSelector(s.selector)
-	if err != nil {
-		return err
-	}
-	if !selector.Matches(labels.Set(set.Spec.Template.Labels)) {
-		return errors.New("its selector does not match its template's labels, so an API server would refuse it")
+	if accepted := err == nil && selector.Matches(labels.Set(set.Spec.Template.Labels)); !accepted {
+		return nil // an API server would have refused the set, and it would let go of each pod that it made
 	}
 	template, err := set.Spec.Template.Marshal()
 	if err != nil {
@@ -71,6 +68,10 @@ func (s *statefulSet) waitsFor(ordinal int) bool {
 func (s *statefulSet) scaleUp(ctx context.Context) error {
 	var blocked error
 	for ordinal := s.first; ordinal < s.end; ordinal++ {
+		// A Parallel set makes its pods in batches of 1, 2, 4 and so on, and stops after a batch in which one fails.
+		if done := ordinal - s.first; blocked != nil && done&(done+1) == 0 {
+			break
+		}
 		switch err := s.runPod(ctx, ordinal); {
 		case errors.Is(err, errWaits):
 			blocked = err
