@@ -119,9 +119,7 @@ func (w *world) unprotect(ctx context.Context, claim *corev1.PersistentVolumeCla
 
 func (w *world) isUsed(claim *corev1.PersistentVolumeClaim) bool {
 	for _, pod := range w.pods {
-		if pod.Namespace == claim.Namespace && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
-		}) {
+		if pod.Namespace == claim.Namespace && mounts(pod, claim.Name) {
 			return true
 		}
 	}

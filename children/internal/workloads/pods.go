@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -88,7 +89,27 @@ func (s *statefulSet) runPod(ctx context.Context, ordinal int) error {
 	if s.waitsFor(ordinal) {
 		return nil
 	}
-	return s.setClaimRefs(ctx, ordinal)
+	if s.mountsClaims(pod, ordinal) {
+		return s.setClaimRefs(ctx, ordinal)
+	}
+	// The pod was adopted from a set with fewer claim templates. The controller makes the claims, and tries to add them
+	// to the pod. A pod's volumes are immutable, so the set is stuck until somebody deletes that pod.
+	if err := s.createClaims(ctx, ordinal); err != nil {
+		return err
+	}
+	return cmp.Or(s.setClaimRefs(ctx, ordinal), errWaits)
+}
+
+func (s *statefulSet) mountsClaims(pod *corev1.Pod, ordinal int) bool {
+	return !slices.ContainsFunc(s.set.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
+		return !mounts(pod, s.claimKey(template.Name, ordinal).Name)
+	})
+}
+
+func mounts(pod *corev1.Pod, claim string) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim
+	})
 }
 
 func (s *statefulSet) newPod(ordinal int) *corev1.Pod {

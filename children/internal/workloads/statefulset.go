@@ -60,9 +60,13 @@ func (w *world) runStatefulSet(ctx context.Context, set *appsv1.StatefulSet) err
 
 func (s *statefulSet) wants(ordinal int) bool { return s.first <= ordinal && ordinal < s.end }
 
+func (s *statefulSet) isOrdered() bool {
+	return s.set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+}
+
 // waitsFor reports whether the set goes no further until a pod is ready.
 func (s *statefulSet) waitsFor(ordinal int) bool {
-	return s.set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && !isHealthy(s.members[ordinal])
+	return s.isOrdered() && !isHealthy(s.members[ordinal])
 }
 
 func (s *statefulSet) scaleUp(ctx context.Context) error {
@@ -73,7 +77,7 @@ func (s *statefulSet) scaleUp(ctx context.Context) error {
 			break
 		}
 		switch err := s.runPod(ctx, ordinal); {
-		case errors.Is(err, errWaits):
+		case errors.Is(err, errWaits) && !s.isOrdered():
 			blocked = err
 		case err != nil:
 			return err

@@ -186,6 +186,20 @@ func TestOrphanedPodsAreAdopted(t *testing.T) {
 	assert.Equal(t, uid, get(c, pod("db-0")).UID)
 }
 
+func TestAnAdoptedPodThatLacksAClaimStopsTheSet(t *testing.T) {
+	c := start(t, newSet(1))
+	c.remove(newSet(1), client.PropagationPolicy(metav1.DeletePropagationOrphan))
+	c.collect()
+	set := newSet(2)
+	set.Spec.VolumeClaimTemplates = append(set.Spec.VolumeClaimTemplates, corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "log"}})
+	require.NoError(t, c.Create(t.Context(), set))
+	c.run()
+	assert.Equal(t, "data-db-0 db-0>db log-db-0", c.parts())
+	c.remove(pod("db-0"))
+	c.run()
+	assert.EqualValues(t, 2, get(c, set).Status.ReadyReplicas)
+}
+
 func TestAPodThatLosesItsLabelsIsLetGoAndKeepsTheName(t *testing.T) {
 	c := start(t, newSet(1))
 	c.patch(pod("db-0"), `{"metadata":{"labels":null}}`)
