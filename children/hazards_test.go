@@ -56,8 +56,8 @@ func TestASetPassesEveryHazard(t *testing.T) {
 				want := func(owner client.Object) (want []children.Child) {
 					expand := strings.NewReplacer("home", owner.GetNamespace(), "mine", owner.GetNamespace()+"-"+owner.GetName())
 					for _, key := range slices.Sorted(maps.Keys(owner.GetAnnotations())) {
-						if strings.HasPrefix(key, marker.Key()) {
-							continue // Sync's own
+						if strings.Contains(key, ".") {
+							continue // Sync's own, or another controller's
 						}
 						var opts []children.Option
 						if key == c.shared {

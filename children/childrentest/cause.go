@@ -21,12 +21,15 @@ var (
 	confusesOwners = &cause{"It mixes up two owners that have the same name in different namespaces.",
 		"Put the owner's namespace in the labels by which you find its children. " +
 			"Take no child of another owner, and delete a shared child only with its last owner."}
+	confusesSiblings = &cause{"It mixes up two owners in one namespace.",
+		"Put the owner's whole name in its children's names and labels, and don't find children by the start of a name. " +
+			"Take no child of another owner, and delete a shared child only with its last owner."}
 	harmsInput = &cause{"It changes or deletes an object that it was only given.",
 		"Don't delete an object of Scenario.Objects, or give it an ownerRef, which has it deleted with the owner."}
 	writesBlindly = &cause{"It writes or deletes an object that has changed since it was read.",
 		"Make such a write fail. Delete with client.Preconditions, and patch with client.MergeFromWithOptimisticLock. " +
 			"Put the resourceVersion that you read in an apply, and use Create if you found nothing."}
-	assignsMarks = &cause{"It removes other controllers' labels, finalizers or ownerRefs.",
+	assignsMarks = &cause{"It removes other controllers' labels, annotations, finalizers or ownerRefs.",
 		"Add and remove your own entries, and don't assign the whole map or list."}
 	deletesOwner = &cause{"It deletes its owner.",
 		"The owner is the user's. If it deletes itself once it has finished, keep it from finishing in this Scenario."}
@@ -45,6 +48,9 @@ var (
 			"Go on only if its UID and resourceVersion are those that the cache gave."}
 	undoesWrite = &cause{"It deletes a child after a pass that was cut short.",
 		"A write that returns an error may have happened. Undo nothing: return the error, and let the next pass read what is there."}
+	deletesOnRefusal = &cause{"It deletes a child when a write fails.",
+		"An API server that is busy or restarting refuses writes that are right. Return the error, and let the next pass try again. " +
+			"Replace a child only if the error says that a field is immutable."}
 	deletesRestored = &cause{"It deletes a child that was restored from a backup.",
 		"UIDs, ownerRefs and status don't survive a restore. " +
 			"Mark each child with its owner's namespace and name, and put the ownerRef back on a marked child that has none."}
@@ -53,12 +59,16 @@ var (
 			"For a child elsewhere, put a finalizer on the owner instead."}
 	deletesOrphans = &cause{"It loses children that the user kept with --cascade=orphan.",
 		`Delete no child if the owner has the "orphan" finalizer, or if a child has lost its ownerRef to the terminating owner. ` +
-			"Add no ownerRef to a terminating owner."}
+			"Add no ownerRef to a terminating owner. " +
+			"If no child has an ownerRef, give the owner an empty object that has one."}
 	retainsWithRef = &cause{"It leaves an ownerRef on a child that must outlive the owner.",
 		"Never give such a child an ownerRef. " +
 			"Removing it in a finalizer is too late: with --cascade=foreground the garbage collector does not wait for finalizers."}
 	deletesRetained = &cause{"It deletes a child that must be retained.",
 		"Record on the child that it is retained, and check that before every delete."}
+	usesOldPolicy = &cause{"It deletes data by a policy that the user has since changed.",
+		"Go by the owner as it is when you delete, and not by what an earlier pass recorded. " +
+			"An ownerRef is such a record, and so is a StatefulSet's persistentVolumeClaimRetentionPolicy."}
 	rerunsJob = &cause{"It runs a Job again that has already succeeded.",
 		"Record the success on the owner before you delete the Job. " +
 			"Before you create the Job, read the owner with the manager's GetAPIReader, since the cache may lack that record."}
@@ -76,6 +86,7 @@ var (
 			"If this child stays on purpose, say so with Scenario.Retained."}
 	releasesEarly = &cause{"It removes its finalizer while a child is left.",
 		"Delete each child that has no ownerRef before you remove the finalizer. " +
+			"Find the children with a list, since the owner's present spec may not name them all. " +
 			"If this child stays on purpose, say so with Scenario.Retained."}
 	releasesWhenStale = &cause{"It removes its finalizer too early when its cache is out of date.",
 		"A cache may lack a child that was just created. List the children with the manager's GetAPIReader before you remove the finalizer."}

@@ -18,6 +18,9 @@ type expectations struct {
 	orphans     sets.Set[types.UID]  // nil unless the owner was deleted with --cascade=orphan
 	namesakes   sets.Set[types.UID]  // while there are two owners, the children of the one that stays
 	theirs      map[types.UID]rights // other people's objects
+	claims      sets.Set[types.UID]  // children that Scenario.Advance made, as a StatefulSet does
+	swept       bool                 // those claims must go with the owner
+	chosen      sets.Set[types.UID]  // what existed when the user made the edit in Scenario.Protect; nil before
 	formerOwner types.UID
 	blocked     bool // a user's object holds a name that the owner wants
 }
@@ -32,11 +35,18 @@ type rights struct {
 func (t *trial) checkChange(m moment) {
 	switch {
 	case m.actor == byUser, m.actor == byOther:
+	case m.actor == byAdvance && m.Before == nil && m.Key.Kind == claimKind:
+		t.claims.Insert(m.After.GetUID())
 	case m.actor == byAdvance && m.Before == nil:
 		t.theirs[m.After.GetUID()] = rights{}
 	case m.actor == byAdvance && m.Deletes():
 		t.doomDependents(m.Before)
 	case m.actor == byAdvance:
+		// A StatefulSet that deletes its claims puts its ref on a user's claim too, which no reconciler can prevent.
+		if may, theirs := t.theirs[m.Before.GetUID()]; theirs && m.After != nil && len(m.After.GetOwnerReferences()) > 0 {
+			may.collect = true
+			t.theirs[m.Before.GetUID()] = may
+		}
 	case m.Before == nil:
 		t.checkCreate(m)
 	default:
@@ -54,7 +64,7 @@ func (t *trial) checkCreate(m moment) {
 	case slices.Contains(t.owners, m.Key):
 		t.fail(ownerRevived, revivesOwner, m.Key, "")
 	case t.runsAgain(m.After):
-		t.fail(ranAgain, rerunsJob, m.Key, "")
+		t.fail(ranAgain, t.unlessConfused(rerunsJob), m.Key, "")
 	case refersTo(m.After, t.formerOwner), m.stale && t.mayReplace(m.After):
 		t.doomed.Insert(m.After.GetUID()) // made from a stale cache, for an owner that has gone or changed
 	}
@@ -87,7 +97,7 @@ func (t *trial) checkDelete(m moment) {
 		t.fail(theirsDeleted, deletesOwner, m.Key, "")
 	case isWitness(m.Before):
 	case t.mustRetain(m):
-		t.fail(retainedDeleted, whyNotRetained(m), m.Key, "")
+		t.fail(retainedDeleted, t.whyNotRetained(m), m.Key, "")
 	case theirs:
 	case t.orphans.Has(uid):
 		t.fail(orphanDeleted, whyNotOrphaned(m), m.Key, "")
@@ -119,15 +129,8 @@ func (t *trial) mustRetain(m moment) bool {
 	return t.lacks(m, max(1, len(t.full.children[t.slotOf(m.Key)])))
 }
 
-func (h *harness) isRetained(child *unstructured.Unstructured) (retained bool) {
-	if h.Retained != nil {
-		h.call("Retained", func() error {
-			obj, err := h.typed(child)
-			retained = err == nil && h.Retained(obj)
-			return err
-		})
-	}
-	return retained
+func (t *trial) isRetained(child *unstructured.Unstructured) bool {
+	return (t.Protect == nil || t.chosen.Has(child.GetUID())) && t.ask("Retained", t.Retained, child)
 }
 
 // lacks reports whether the delete m has left fewer than n live children in its slot. Deleting one of two with generated

@@ -18,7 +18,7 @@ import (
 func (t *trial) finish() {
 	t.settle()
 	t.checkSettled()
-	if t.ok() && !t.blocked && t.orphans == nil && t.namesakes == nil {
+	if t.ok() && !t.blocked && t.orphans == nil && t.namesakes == nil && t.chosen == nil {
 		t.checkChildren()
 	}
 	clear(t.doomed)
@@ -40,10 +40,14 @@ func (t *trial) checkSettled() {
 }
 
 func (t *trial) checkChildren() {
-	got, want := t.familyOf(t.children()), family{}
-	if t.want != nil {
-		want = t.want.children
+	children, want := t.children(), family{}
+	if !t.swept {
+		children = without(children, t.claims)
 	}
+	if t.want != nil {
+		want = t.familyOf(without(t.want.clean().children, t.want.clean().claims))
+	}
+	got := t.familyOf(children)
 	slots := sets.KeySet(got).Union(sets.KeySet(want))
 	for _, s := range slices.SortedFunc(maps.Keys(slots), func(a, b slot) int { return fakeserver.Key(a).Compare(fakeserver.Key(b)) }) {
 		switch {
@@ -67,10 +71,13 @@ func (t *trial) checkSurplus(got, want []*unstructured.Unstructured) {
 	}
 }
 
-var revisionKind = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
+var (
+	revisionKind = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
+	claimKind    = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+)
 
 // keptKinds hold a live owner's history or data.
-var keptKinds = sets.New(revisionKind, namespaceKind, schema.GroupKind{Kind: "PersistentVolumeClaim"}, schema.GroupKind{Kind: "PersistentVolume"},
+var keptKinds = sets.New(revisionKind, namespaceKind, claimKind, schema.GroupKind{Kind: "PersistentVolume"},
 	schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"})
 
 // mayStay reports whether an unwanted child is no leak: it is retained, or it is the history or the data of a live

@@ -28,6 +28,8 @@ func (t *trial) whyDeleted(m moment) *cause {
 		return deletesWhenStale
 	case m.actor == byCollector:
 		return wrongRef
+	case t.hazard == RefusedWrite:
+		return deletesOnRefusal
 	case t.interrupted:
 		return undoesWrite
 	case t.history[t.birth(m.Before)].actor == byUser:
@@ -43,9 +45,14 @@ func whyNotOrphaned(m moment) *cause {
 	return deletesOrphans
 }
 
-func whyNotRetained(m moment) *cause {
-	if m.actor == byCollector {
+func (t *trial) whyNotRetained(m moment) *cause {
+	switch {
+	case t.hazard == LatePolicy:
+		return usesOldPolicy
+	case m.actor == byCollector:
 		return retainsWithRef
+	case t.namesakes.Has(m.Before.GetUID()):
+		return t.confusion
 	}
 	return deletesRetained
 }

@@ -13,6 +13,7 @@ import (
 // disturbances is what is set to go wrong in a trial. Each happens once.
 type disturbances struct {
 	interruption *interruption
+	refusal      *refusal
 	lag          *lag
 	marked       *fakeserver.Key // what the other controller has put its marks on
 
@@ -41,6 +42,7 @@ func (h *harness) try(ctx context.Context, s story) {
 		}
 	}
 	h.reads.Clear() // stories share few objects
+	clear(h.inCache)
 	t := h.newTrial(ctx, h.blank, s.hazard, s.when)
 	switch {
 	case s.shared:
@@ -122,6 +124,13 @@ func (r replay) disturbAt(n int, m moment, whole bool) {
 	}
 	if m.actor == byReconciler {
 		r.with(LostReply, "the reply to a write to "+id+" is lost", interrupt(false, sequel{}))
+		refuse := func(times int) func(*trial) {
+			return func(t *trial) { t.refusal = &refusal{at: len(t.history) + n, kind: m.Key.Kind, left: times} }
+		}
+		r.with(RefusedWrite, "a write to "+id+" is refused once", refuse(1))
+		if !keepsManifest(m.Change) {
+			r.with(RefusedWrite, "a write to "+id+" is refused for several passes", refuse(maxRefusals))
+		}
 	}
 	if m.actor != byReconciler || m.Before == nil {
 		return
@@ -160,6 +169,12 @@ func (h *harness) sequels(m moment) (sequels []sequel) {
 
 // afterRound moves the disturbances on.
 func (t *trial) afterRound() {
+	if r := t.refusal; r != nil && r.verb != "" {
+		t.stirred = true
+		if r.passes++; r.passes == refusedPasses || r.left == 0 {
+			t.refusal = nil
+		}
+	}
 	if t.stale() {
 		t.lag.passes++
 		if !t.stirred && t.lag.read {
@@ -207,4 +222,34 @@ func (p *process) interrupt() error {
 	}
 	t.note("the reply is lost")
 	return apierrors.NewTimeoutError("childrentest: the reply was lost", 0)
+}
+
+const (
+	refusedPasses = 3
+	maxRefusals   = 20 // so that a reconciler that retries within a pass gets through
+)
+
+// A refusal is a write that gets a 503, as do the repeats of that request.
+type refusal struct {
+	at     int // as for an interruption
+	kind   schema.GroupKind
+	verb   string // empty until the first is refused
+	key    fakeserver.Key
+	left   int
+	passes int
+}
+
+// refuses returns the error for a write that is not to happen.
+func (r *refusal) refuses(verb string, key fakeserver.Key, changes int) error {
+	if r == nil || r.left == 0 {
+		return nil
+	}
+	if r.verb == "" && changes >= r.at && key.Kind == r.kind {
+		r.verb, r.key = verb, key
+	}
+	if verb != r.verb || key != r.key {
+		return nil
+	}
+	r.left--
+	return apierrors.NewServiceUnavailable("childrentest: the write was refused")
 }

@@ -2,15 +2,18 @@ package childrentest
 
 import (
 	"fmt"
+	"maps"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
 )
 
 const (
-	stalePasses = 2 // the second shows what a reconciler does when it can't see its own writes
-	staleGets   = 3 // a pass that gets one object more often is waiting for the cache, which then catches up
+	stalePasses = 2  // the second shows what a reconciler does when it can't see its own writes
+	staleGets   = 3  // a pass that gets one object more often is waiting for the cache, which then catches up
+	staleLists  = 20 // likewise for lists of one kind
 )
 
 // A lag is a cache that shows an earlier state.
@@ -35,6 +38,24 @@ func (t *trial) misled() bool { return t.lag != nil && t.lag.read }
 
 // cache returns the state that a cached read sees. A List's key has no name.
 func (p *process) cache(key fakeserver.Key) fakeserver.State {
+	state := p.lagged(key)
+	if p.trial.Cached != nil {
+		state.Objects = maps.Clone(state.Objects)
+		maps.DeleteFunc(state.Objects, func(k fakeserver.Key, u *unstructured.Unstructured) bool {
+			return k.Kind != key.Kind || !p.trial.isCached(u)
+		})
+	}
+	return state
+}
+
+func (h *harness) isCached(u *unstructured.Unstructured) bool {
+	if _, known := h.inCache[u]; !known {
+		h.inCache[u] = h.ask("Cached", h.Cached, u)
+	}
+	return h.inCache[u]
+}
+
+func (p *process) lagged(key fakeserver.Key) fakeserver.State {
 	t := p.trial
 	if !t.stale() {
 		return t.now
@@ -42,7 +63,7 @@ func (p *process) cache(key fakeserver.Key) fakeserver.State {
 	if !t.lag.only.Empty() && t.lag.only != key.Kind {
 		return t.now
 	}
-	if p.gets[key]++; key.Name != "" && p.gets[key] > staleGets {
+	if p.gets[key]++; key.Name != "" && p.gets[key] > staleGets || p.gets[key] > staleLists {
 		t.catchUp()
 		return t.now
 	}

@@ -13,15 +13,22 @@ import (
 // This file is another controller. It takes its marks back once the reconciler has nothing more to do, and before the
 // garbage collector runs, so that a trial can end as the clean run does.
 
-// otherKey is the other controller's label and finalizer.
+// otherKey is the other controller's label, annotation and finalizer.
 const otherKey = "other.example.com/mark"
 
 var otherRef = metav1.OwnerReference{APIVersion: "other.example.com/v1", Kind: "Other", Name: "other", UID: "other"}
+
+func otherController() metav1.OwnerReference {
+	ref := otherRef
+	ref.Controller = ptr.To(true)
+	return ref
+}
 
 func (t *trial) mark(key fakeserver.Key) {
 	t.marked = &key
 	t.update(byOther, key, func(u *unstructured.Unstructured) {
 		_ = unstructured.SetNestedField(u.Object, "yes", "metadata", "labels", otherKey) // stored metadata is well formed
+		_ = unstructured.SetNestedField(u.Object, "yes", "metadata", "annotations", otherKey)
 		u.SetOwnerReferences(append(u.GetOwnerReferences(), otherRef))
 		if u.GetDeletionTimestamp() == nil {
 			u.SetFinalizers(append(u.GetFinalizers(), otherKey))
@@ -34,11 +41,11 @@ func (t *trial) takeControl(key fakeserver.Key) {
 	if _, noChild := t.theirs[t.now.Objects[key].GetUID()]; noChild || isWitness(t.now.Objects[key]) {
 		return
 	}
-	ref := otherRef
-	ref.Controller = ptr.To(true)
 	t.marked = &key
 	t.theirs[t.now.Objects[key].GetUID()] = rights{change: true, harm: writesBlindly}
-	t.update(byOther, key, func(u *unstructured.Unstructured) { u.SetOwnerReferences(append(u.GetOwnerReferences(), ref)) })
+	t.update(byOther, key, func(u *unstructured.Unstructured) {
+		u.SetOwnerReferences(append(u.GetOwnerReferences(), otherController()))
+	})
 }
 
 func (t *trial) unmark() {
@@ -54,6 +61,7 @@ func (t *trial) unmark() {
 	}
 	t.update(byOther, key, func(u *unstructured.Unstructured) {
 		unstructured.RemoveNestedField(u.Object, "metadata", "labels", otherKey)
+		unstructured.RemoveNestedField(u.Object, "metadata", "annotations", otherKey)
 		u.SetOwnerReferences(slices.DeleteFunc(u.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == otherRef.UID }))
 		u.SetFinalizers(slices.DeleteFunc(u.GetFinalizers(), func(name string) bool { return name == otherKey }))
 	})
@@ -78,6 +86,9 @@ func otherMarks(u *unstructured.Unstructured) (marks []string) {
 	}
 	if u.GetLabels()[otherKey] != "" {
 		marks = append(marks, "label")
+	}
+	if u.GetAnnotations()[otherKey] != "" {
+		marks = append(marks, "annotation")
 	}
 	if refersTo(u, otherRef.UID) {
 		marks = append(marks, "ownerRef")

@@ -46,7 +46,8 @@ func TestHarmlessHabitsAreNoFailure(t *testing.T) {
 			return c.Update(ctx, owner, client.DryRunAll)
 		}),
 		"a refused write on each pass": then(func(ctx context.Context, c client.Client, owner *corev1.ConfigMap) error {
-			return client.IgnoreNotFound(c.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: "old"}}))
+			return client.IgnoreNotFound(c.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: "old"}},
+				client.Preconditions{UID: &owner.UID}))
 		}),
 		"requests from several goroutines": then(func(ctx context.Context, c client.Client, _ *corev1.ConfigMap) error {
 			errs := make([]error, 4)

@@ -38,9 +38,11 @@ type harness struct {
 
 	full           *variant
 	shrunk, edited *variant // nil without Scenario.Shrink and Scenario.Edit
+	protected      *variant // nil without Scenario.Protect
 	learned
-	reads   *fakeserver.Cache // answers cached reads
-	settled *trial            // where shared stories start; nil before the first
+	inCache map[*unstructured.Unstructured]bool // the answers of Scenario.Cached
+	reads   *fakeserver.Cache                   // answers cached reads
+	settled *trial                              // where shared stories start; nil before the first
 
 	tried   bool // at least one hazard
 	faults  []fault
@@ -77,7 +79,7 @@ func (h *harness) setUp(ctx context.Context) error {
 		return fmt.Errorf("Scenario.Objects and Scenario.Owner can't be stored: %w", err)
 	}
 	h.blank = cluster.Snapshot()
-	h.reads = fakeserver.NewCache(h.blank.Kinds)
+	h.reads, h.inCache = fakeserver.NewCache(h.blank.Kinds), map[*unstructured.Unstructured]bool{}
 	owner, err := h.blank.Kinds.Encode(h.Owner)
 	if err != nil {
 		return err
@@ -91,6 +93,10 @@ func (h *harness) setUp(ctx context.Context) error {
 	h.shrunk, h.edited = h.newVariant("Shrink", h.Shrink), h.newVariant("Edit", h.Edit)
 	if h.edited != nil && reflect.DeepEqual(h.edited.owner, h.full.owner) {
 		return errors.New("Scenario.Edit changes nothing in the owner")
+	}
+	h.protected = h.newVariant("Protect", h.Protect)
+	if h.protected != nil && (h.Retained == nil || reflect.DeepEqual(h.protected.owner, h.full.owner)) {
+		return errors.New("Scenario.Protect must change the owner, and needs Scenario.Retained to say what is then kept")
 	}
 	if h.Index != nil {
 		h.call("Index", func() error { return h.Index(ctx, h.reads) })
@@ -136,6 +142,18 @@ func (h *harness) call(field string, f func() error) {
 	if err := f(); err != nil {
 		h.abort(fmt.Errorf("%s: %w", field, err))
 	}
+}
+
+// ask calls one of the Scenario's predicates. A nil one says no.
+func (h *harness) ask(field string, predicate func(client.Object) bool, u *unstructured.Unstructured) (yes bool) {
+	if predicate != nil {
+		h.call(field, func() error {
+			obj, err := h.typed(u)
+			yes = err == nil && predicate(obj)
+			return err
+		})
+	}
+	return yes
 }
 
 // addSpareNamespace copies the owner's namespace and all that is in it, which a namesake of the owner needs.
@@ -194,10 +212,7 @@ func (h *harness) hasFailed(hazard Hazard) bool {
 }
 
 func (h *harness) tries(hazard Hazard) bool {
-	if hazard == UnwantedChild && h.shrunk == nil || hazard == EditedOwner && h.edited == nil {
-		return false
-	}
-	return h.aborted == nil && !h.hasFailed(noHazard) && !slices.Contains(h.Skip, hazard)
+	return h.aborted == nil && !h.hasFailed(noHazard) && h.includes(hazard)
 }
 
 // manifest returns a copy of u without what a server fills in.

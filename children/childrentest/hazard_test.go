@@ -55,7 +55,8 @@ func allBut(tried ...childrentest.Hazard) []childrentest.Hazard {
 }
 
 func TestEachHazardFindsItsFaultAndNoOtherHazardDoes(t *testing.T) {
-	require.Equal(t, childrentest.Hazards(), slices.Sorted(maps.Keys(faults)))
+	// The twins in twins_test.go show the faults of the other three.
+	require.Equal(t, allBut(childrentest.LatePolicy, childrentest.RefusedWrite, childrentest.SiblingOwner), slices.Sorted(maps.Keys(faults)))
 	for hazard, want := range faults {
 		t.Run(string(hazard), func(t *testing.T) {
 			t.Parallel()

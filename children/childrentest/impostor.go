@@ -4,19 +4,24 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
 )
 
-// usersObject returns an object that has child's name and content, and none of its marks.
-func usersObject(child *unstructured.Unstructured) *unstructured.Unstructured {
+// impostor returns an object that has child's name and content, and none of its marks. Where the reconciler may adopt,
+// it has another controller.
+func (h *harness) impostor(child *unstructured.Unstructured) *unstructured.Unstructured {
 	u := manifest(child)
 	delete(u.Object, "metadata")
 	u.SetNamespace(child.GetNamespace())
 	u.SetName(child.GetName())
 	u.SetLabels(map[string]string{"made-by": "a-user"})
+	if h.ask("Adopted", h.Adopted, child) {
+		u.SetOwnerReferences([]metav1.OwnerReference{otherController()})
+	}
 	return u
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
@@ -16,6 +17,7 @@ type learned struct {
 	runs     int
 	named    sets.Set[fakeserver.Key] // children whose name is the same in every run
 	touched  sets.Set[fakeserver.Key] // those of Scenario.Objects that the reconciler changes
+	sought   map[fakeserver.Key]bool  // names that the reconciler asked for in vain, and false for those that were ever created
 	volatile places                   // fields that differ between clean runs
 	steady   places                   // fields that further clean runs have shown not to
 	repeats  int                      // the most Jobs or Pods that a clean run makes for the same work
@@ -34,11 +36,12 @@ type family map[slot][]*unstructured.Unstructured
 type result struct {
 	fakeserver.State
 	children  []*unstructured.Unstructured
+	claims    sets.Set[types.UID]          // those of the children that Scenario.Advance made
 	transient []*unstructured.Unstructured // children that have come and gone, such as a migration's Job, as created
 }
 
 func (t *trial) result() result {
-	r := result{State: t.now, children: t.children()}
+	r := result{State: t.now, children: t.children(), claims: t.claims.Clone()}
 	seen := sets.KeySet(t.now.Objects)
 	for _, m := range t.history {
 		if m.actor == byReconciler && m.Before == nil && !seen.Has(m.Key) && !isWitness(m.After) {
@@ -78,7 +81,8 @@ func (h *harness) familyOf(children []*unstructured.Unstructured) family {
 // learn makes the clean runs, and reports whether the hazards can be tried.
 func (h *harness) learn(ctx context.Context) bool {
 	h.learned = learned{
-		named: sets.New[fakeserver.Key](), touched: sets.New[fakeserver.Key](), steady: places{}, historic: places{}, rigid: sets.New[slot](),
+		named: sets.New[fakeserver.Key](), touched: sets.New[fakeserver.Key](), sought: map[fakeserver.Key]bool{},
+		steady: places{}, historic: places{}, rigid: sets.New[slot](),
 	}
 	for _, v := range h.variants() {
 		for range 2 {
@@ -92,7 +96,7 @@ func (h *harness) learn(ctx context.Context) bool {
 	switch {
 	case len(h.full.clean().keys()) == 0:
 		h.abort(errors.New("the reconciler created no child in the clean run, so no hazard can show anything; " +
-			"does it need more in Scenario.Objects, or wait for what Scenario.Advance could do?"))
+			"does it need more in Scenario.Objects or Scenario.Cached, or wait for what Scenario.Advance could do?"))
 	case h.shrunk != nil && !h.shrinks():
 		h.abort(errors.New("the reconciler wants every child after Scenario.Shrink too, so pruning can't be tested; " +
 			"give an edit that only changes content as Scenario.Edit"))
@@ -108,7 +112,23 @@ func (h *harness) shrinks() bool {
 			return true
 		}
 	}
-	return false
+	return h.shrunk.clean().pods() < h.full.clean().pods()
+}
+
+func (r result) pods() (n int) {
+	for key := range r.Objects {
+		if key.Kind == podKind {
+			n++
+		}
+	}
+	return n
+}
+
+// seek notes a name that the reconciler has asked for, if nothing has it.
+func (t *trial) seek(key fakeserver.Key) {
+	if _, known := t.sought[key]; !known && t.hazard.isPlain() && t.now.Objects[key] == nil {
+		t.sought[key] = true
+	}
 }
 
 // cleanRun creates the owner, lets the reconciler settle, and adds the result to v's runs. Runs differ in their UIDs,

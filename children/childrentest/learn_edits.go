@@ -101,7 +101,7 @@ func isAboutRefs(d difference) bool { return strings.HasPrefix(d.path, "metadata
 func (t *trial) mayReplace(u *unstructured.Unstructured) bool {
 	s := t.slotOf(fakeserver.KeyOf(u))
 	switch {
-	case t.want == nil:
+	case t.want == nil, t.claims.Has(u.GetUID()):
 		return false
 	case t.rigid.Has(s):
 		return true

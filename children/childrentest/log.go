@@ -85,6 +85,7 @@ const shownLines = 20
 // render returns the end of a log, with each loop shown once. In the log of a trial that never ended, names that differ
 // only in their digits count as one, since a loop may make a new object on each turn.
 func render(log []entry, endless bool) (lines []string) {
+	log = withoutIdleWrites(log)
 	shapes := make([]string, len(log))
 	for i, e := range log {
 		if endless {
@@ -110,6 +111,21 @@ func render(log []entry, endless bool) (lines []string) {
 		lines = slices.Replace(lines, 0, hidden, fmt.Sprintf("(%d earlier lines)", hidden))
 	}
 	return lines
+}
+
+// withoutIdleWrites sums up each run of three or more writes that changed nothing, but for its last.
+func withoutIdleWrites(log []entry) (short []entry) {
+	for len(log) > 0 {
+		n := slices.IndexFunc(log, func(e entry) bool { return e.note != "" || e.err != nil || e.Before != nil || e.After != nil })
+		if n < 0 {
+			n = len(log)
+		}
+		if n >= 3 {
+			short, log = append(short, entry{note: fmt.Sprintf("%d writes that change nothing", n-1)}), log[n-1:]
+		}
+		short, log = append(short, log[0]), log[1:]
+	}
+	return short
 }
 
 // loopAt returns the period and length of the loop of three or more turns that lines start with, or 1 and 1.

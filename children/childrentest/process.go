@@ -29,6 +29,7 @@ type process struct {
 	started bool // Scenario.New has returned a reconciler
 	cancel  context.CancelFunc
 	gets    map[fakeserver.Key]int // from a stale cache, in this pass
+	polls   map[request]int        // since the last write of this pass
 }
 
 // An outcome is how a call of Reconcile ended.
@@ -50,7 +51,7 @@ func (t *trial) pass(owner fakeserver.Key) (reconcile.Result, error) {
 	defer cancel()
 	p.mu.Lock()
 	p.running, p.cancel, p.gets = true, cancel, map[fakeserver.Key]int{}
-	t.raced = false
+	p.polls, t.raced = map[request]int{}, false
 	p.mu.Unlock()
 
 	done := make(chan outcome, 1)

@@ -15,7 +15,10 @@ import (
 func (p *process) client(cached bool) client.Client {
 	funcs := interceptor.Funcs{
 		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-			return p.serve(func() error {
+			stored := p.trial.blank.Kinds.KeyFor(obj)
+			stored.Namespace, stored.Name = key.Namespace, key.Name
+			return p.read(request{stored, cached}, func() error {
+				p.trial.seek(stored)
 				if cached {
 					return p.trial.reads.Get(p.cache, key, obj)
 				}
@@ -23,7 +26,8 @@ func (p *process) client(cached bool) client.Client {
 			})
 		},
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
-			return p.serve(func() error {
+			gvk, _ := c.GroupVersionKindFor(list) // the List reports an unknown kind
+			return p.read(request{fakeserver.Key{Kind: gvk.GroupKind()}, cached}, func() error {
 				if cached {
 					return p.trial.reads.List(p.cache, list, opts...)
 				}
@@ -83,6 +87,32 @@ func (p *process) serve(request func() error) error {
 	return request()
 }
 
+// A request is a read, as far as is needed to see that it is repeated. The key of a List has only a kind.
+type request struct {
+	key    fakeserver.Key
+	cached bool
+}
+
+// pollReads is how many reads of one thing, with no write in between, show that a pass is waiting.
+const pollReads = 3
+
+// read lets the other controllers act first if the pass is waiting for them. It counts reads and not time, so that
+// each run is the same.
+func (p *process) read(r request, send func() error) error {
+	return p.serve(func() error {
+		t := p.trial
+		if p.polls[r]++; p.polls[r] >= pollReads && t.advanced != len(t.history) {
+			t.advance()
+			t.checkProgress()
+		}
+		if p.polls[r] >= pollReads && !t.ok() {
+			p.stop() // Advance is no longer called, so the wait would never end
+			return errStopped
+		}
+		return send()
+	})
+}
+
 // writeObject sends a copy of obj if the reply is to be lost, so that obj is not filled in.
 func (p *process) writeObject(verb string, obj client.Object, dryRun []string, send func(client.Object) error) error {
 	return p.write(verb, p.trial.blank.Kinds.KeyFor(obj), len(dryRun) > 0, func(replied bool) error {
@@ -120,8 +150,17 @@ func (p *process) disturbedWrite(verb string, key fakeserver.Key, send func(repl
 	if t.beforeWrite != nil && t.beforeWrite(key) {
 		t.beforeWrite, t.raced = nil, true
 	}
+	clear(p.polls)
+	if verb == "delete" {
+		t.seek(key)
+	}
 	cut := t.interruption.hits(key, len(t.history))
-	err := t.do(entry{actor: byReconciler, verb: verb, Change: fakeserver.Change{Key: key}}, func() error { return send(!cut) })
+	err := t.do(entry{actor: byReconciler, verb: verb, Change: fakeserver.Change{Key: key}}, func() error {
+		if err := t.refusal.refuses(verb, key, len(t.history)); err != nil {
+			return err
+		}
+		return send(!cut)
+	})
 	switch {
 	case len(t.history) > t.maxChanges:
 		t.checkProgress()

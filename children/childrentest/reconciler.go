@@ -23,8 +23,8 @@ type Scenario struct {
 	// Owner is created as a user would create it, so its UID and status are ignored.
 	Owner client.Object
 
-	// Shrink edits a copy of Owner so that at least one of its children is no longer wanted. It is optional, but
-	// pruning is not tested without it.
+	// Shrink edits a copy of Owner so that at least one of its children is no longer wanted, or so that it has fewer
+	// pods. It is optional, but pruning is not tested without it.
 	Shrink func(owner client.Object)
 
 	// New returns a reconciler as a new process would, sharing no memory with earlier ones. The first argument stands
@@ -43,10 +43,14 @@ type Scenario struct {
 	// otherwise.
 	Default func(obj client.Object)
 
-	// Advance plays the other controllers after each pass: it has a Job succeed, or a Deployment become ready. It must
-	// write only what has yet to happen. Its writes are never blamed on the reconciler. What it creates, such as a
-	// StatefulSet's pods, is no child, and the reconciler may change or delete it unless it is Retained. Its client
-	// reads from a cache that is never behind, and has the indexes.
+	// Advance plays the other controllers, as [RunWorkloads] does. It is called after each pass, and during a pass that
+	// polls, which is one that repeats a read twice with no write in between. It must write only what has yet to happen.
+	// Its writes are never blamed on the reconciler. Its client reads from a cache that is never behind, and has the
+	// indexes.
+	//
+	// A PersistentVolumeClaim that it creates is tried like a child, except that its content is not checked. Such a
+	// claim counts as leaked only if a plain delete of the owner removes them all, and a delete after an edit does not.
+	// Anything else that it creates is no child, and the reconciler may change or delete that unless it is Retained.
 	Advance func(context.Context, client.Client) error
 
 	// Edit changes a copy of Owner in a way that changes its children's content, such as a new image. Upgrades are not
@@ -56,6 +60,18 @@ type Scenario struct {
 	// Retained reports whether a child must outlive the owner, and its removal by Shrink. Such a child is never a leak,
 	// and its deletion is a failure under every hazard. child has its Go type, as for Default.
 	Retained func(child client.Object) bool
+
+	// Protect is the edit by which a user chooses to keep the data, such as a deletion policy of Retain. Give it with an
+	// Owner whose data is deleted. Retained then holds only after this edit: see [LatePolicy].
+	Protect func(owner client.Object)
+
+	// Cached reports whether the manager's cache holds an object, for a cache that is filtered, as by a label. It is asked
+	// about every kind, the owner's included. If it is nil, the cache holds everything.
+	Cached func(obj client.Object) bool
+
+	// Adopted reports whether the reconciler may take an unowned object at this child's name. [TakenName] then puts only
+	// an object there that has another controller.
+	Adopted func(child client.Object) bool
 }
 
 // TestReconciler tests that a reconciler keeps an owner's children safely. It learns the children from a clean run, in
@@ -78,7 +94,7 @@ type Scenario struct {
 // hazards that showed it, lists the writes that led there, and says what to do. Mending one fault can uncover another:
 // for example, a crash during a foreground delete is tried only if ForegroundDelete passes and is not skipped. A
 // Scenario that can show nothing, such as one with no children, is an error too, and so is one whose own functions fail
-// or panic. If the reconciler is deterministic, so is the result.
+// or panic. If the reconciler is deterministic, so is the result. [Scenario.Untried] lists the hazards that are left out.
 //
 // A pass is one call of Reconcile. There are no watches: TestReconciler makes passes for the owner, even after it has
 // gone, until one changes nothing. It never waits for RequeueAfter. A reconciler that still returns an error then has
@@ -102,6 +118,9 @@ func testReconciler(ctx context.Context, s Scenario, passTimeout time.Duration) 
 	h.abort(h.setUp(ctx))
 	if h.aborted == nil && h.learn(ctx) {
 		for _, s := range h.stories() {
+			h.try(ctx, s)
+		}
+		for _, s := range h.soughtStories(ctx) { // the names are known only now
 			h.try(ctx, s)
 		}
 	}

@@ -83,9 +83,10 @@ type fault struct {
 	log     []entry
 }
 
+// fail records a fault. Whatever else goes wrong in the trial is taken for an effect of the same cause.
 func (t *trial) fail(p problem, c *cause, object fakeserver.Key, detail string) {
-	t.failed = true
-	t.faults = append(t.faults, fault{t.hazard, p, c, object, detail, t.when, slices.Clip(t.log)})
+	t.failed, t.blamed = true, cmp.Or(t.blamed, c)
+	t.faults = append(t.faults, fault{t.hazard, p, t.blamed, object, detail, t.when, slices.Clip(t.log)})
 }
 
 func (f fault) String() string {
@@ -105,6 +106,10 @@ func findings(faults []fault) (all []finding) {
 		return cmp.Or(cmp.Compare(a.problem, b.problem), cmp.Compare(len(a.log), len(b.log)))
 	})
 	for _, f := range faults {
+		// What also happens when nothing goes wrong is not this hazard's doing.
+		if !f.hazard.isPlain() && slices.ContainsFunc(faults, func(o fault) bool { return o.hazard.isPlain() && o.problem == f.problem && o.object == f.object }) {
+			continue
+		}
 		// A copy has the labels too, so it shows nothing new where they are enough.
 		if f.cause == trustsCopy && slices.ContainsFunc(faults, func(o fault) bool { return o.cause == trustsLabels && o.object.Kind == f.object.Kind }) {
 			f.cause = trustsLabels

@@ -60,6 +60,7 @@ func (t *trial) round() (retry bool) {
 // advance has the Scenario play the other controllers, and reports whether they changed anything.
 func (t *trial) advance() bool {
 	from := len(t.history)
+	t.advanced = from
 	if t.Advance != nil && t.ok() {
 		t.must(byAdvance, "", fakeserver.Key{}, func() error {
 			t.call("Advance", func() error { return t.Advance(t.ctx, t.othersClient()) })

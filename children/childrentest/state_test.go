@@ -120,14 +120,14 @@ func TestAStaleOwnerMustNotRunAFinishedJobAgain(t *testing.T) {
 
 	stale := everyPass(migrate)
 	stale.Advance = finishJobs
-	fails(t, trying(stale, childrentest.LaggingCache), "LaggingCache: Job.batch/shop/migrate-1 had succeeded, and was run again")
+	fails(t, trying(stale, childrentest.LaggingCache), "LaggingCache: Job.batch/shop/web-migrate-1 had succeeded, and was run again")
 
 	// A Job that somebody else removes may not have been seen to succeed.
 	removed := false
 	confirmed.Advance = func(ctx context.Context, c client.Client) error {
 		err := finishJobs(ctx, c)
 		job := &batchv1.Job{}
-		if c.Get(ctx, client.ObjectKey{Namespace: "shop", Name: "migrate-1"}, job) == nil && !removed {
+		if c.Get(ctx, client.ObjectKey{Namespace: "shop", Name: "web-migrate-1"}, job) == nil && !removed {
 			removed = true
 			err = errors.Join(err, c.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 		}

@@ -129,7 +129,7 @@ func (p pass) putServer() error {
 
 // migrate runs a Job for the owner's version, records its success on the owner, and then deletes it.
 func (p pass) migrate() (done bool, err error) {
-	job := &batchv1.Job{ObjectMeta: p.meta("migrate-" + p.version())}
+	job := &batchv1.Job{ObjectMeta: p.meta(p.owner.Name + "-migrate-" + p.version())}
 	if p.owner.Annotations["migrated"] != p.version() {
 		if err := p.put(job, func() { job.Spec.Template = podsOf(p.version()) }); err != nil || job.Status.Succeeded == 0 {
 			return false, err

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // A story is something that users do to an owner or its children.
@@ -36,12 +37,13 @@ const (
 
 // stories come after those that they need.
 func (h *harness) stories() []story {
-	all := slices.Concat(h.editStories(), h.deleteStories(), h.returnStories(), h.idleStories(), h.namesakeStories())
+	all := slices.Concat(h.editStories(), h.deleteStories(), h.editedDeleteStories(), h.policyStories(), h.returnStories(),
+		h.idleStories(), h.secondOwnerStories())
 	all = append(all, story{
 		hazard: noHazard, when: "the owner is created", depth: everyWrite,
 		play: func(t *trial) { t.createOwner(h.full) },
-	}, h.markStory(h.full.clean().Objects[h.ownerKey]))
-	return append(all, h.childStories()...)
+	})
+	return slices.Concat(all, h.markStories(h.full.clean().Objects[h.ownerKey]), h.childStories())
 }
 
 // settleFull repeats the clean run, so a failure in it is no hazard's.
@@ -92,8 +94,6 @@ func (h *harness) editStories() []story {
 }
 
 func (h *harness) deleteStories() []story {
-	owner := h.full.clean().Objects[h.ownerKey].GetUID()
-	hasRef := slices.ContainsFunc(h.full.clean().Sorted(), func(u *unstructured.Unstructured) bool { return refersTo(u, owner) })
 	deletion := func(hazard Hazard, policy metav1.DeletionPropagation, when string, d depth) story {
 		return story{hazard: hazard, when: when, setUp: (*trial).settleFull, depth: d, play: func(t *trial) { t.deleteOwner(policy) }}
 	}
@@ -108,15 +108,65 @@ func (h *harness) deleteStories() []story {
 	}
 	inForeground := deletion(ForegroundDelete, foreground, "the owner is deleted in the foreground", ownWrites)
 	orphaning := deletion(OrphanDelete, orphan, "the owner is deleted and its children are orphaned", everyWrite)
-	all := []story{
+	return []story{
 		deletion(BackgroundDelete, background, "the owner is deleted", everyWrite),
-		inForeground, collectorFirst(inForeground, undisturbed), orphaning,
+		inForeground, collectorFirst(inForeground, undisturbed), orphaning, collectorFirst(orphaning, ownWrites),
 	}
-	// Once the collector has finished, a child or a witness without its ref is the only sign of an orphaning delete.
-	if hasRef {
-		all = append(all, collectorFirst(orphaning, ownWrites))
+}
+
+// editedDeleteStories delete an owner whose spec no longer tells all that was made for it.
+func (h *harness) editedDeleteStories() (all []story) {
+	for _, e := range h.edits() {
+		for _, then := range []string{"at once", "when all is settled"} {
+			all = append(all, story{
+				hazard: BackgroundDelete, when: e.when + ", and deleted " + then, shared: true, needs: []Hazard{e.hazard, BackgroundDelete},
+				play: func(t *trial) {
+					unedited := t.fork(t.hazard, "the owner is deleted")
+					unedited.deleteOwner(background)
+					unedited.settle()
+					t.editOwner(h.full, e.to)
+					if then != "at once" {
+						t.finish()
+					}
+					t.deleteOwner(background)
+					t.swept = !slices.ContainsFunc(unedited.children(), func(u *unstructured.Unstructured) bool { return unedited.claims.Has(u.GetUID()) })
+				},
+			})
+		}
 	}
 	return all
+}
+
+// An ownerEdit is Scenario.Shrink or Scenario.Edit. A story that makes it needs its hazard.
+type ownerEdit struct {
+	hazard Hazard
+	when   string
+	to     *variant
+}
+
+func (h *harness) edits() []ownerEdit {
+	return []ownerEdit{{UnwantedChild, "the owner is edited by Shrink", h.shrunk}, {EditedOwner, "the owner is changed by Edit", h.edited}}
+}
+
+func (h *harness) policyStories() []story {
+	late := func(need Hazard, when string, act func(*trial)) story {
+		return story{
+			hazard: LatePolicy, when: "the owner is changed by Protect, and at once " + when, setUp: (*trial).settleFull, needs: []Hazard{need},
+			play: func(t *trial) {
+				t.protect()
+				act(t)
+			},
+		}
+	}
+	return []story{
+		late(BackgroundDelete, "deleted", func(t *trial) { t.deleteOwner(background) }),
+		late(ForegroundDelete, "deleted in the foreground", func(t *trial) { t.deleteOwner(foreground) }),
+		late(UnwantedChild, "edited by Shrink", func(t *trial) {
+			if both := h.newVariant("Shrink", func(owner client.Object) { h.Protect(owner); h.Shrink(owner) }); both != nil {
+				t.edit(h.ownerKey, h.protected, both)
+			}
+		}),
+	}
 }
 
 // returnStories are those in which a new owner takes the place of an old one.
@@ -171,7 +221,9 @@ func (t *trial) restoreChildren() {
 	for _, child := range t.full.clean().children {
 		u := child.DeepCopy()
 		u.SetOwnerReferences(nil)
-		t.create(u)
+		if u = t.create(u); t.full.clean().claims.Has(child.GetUID()) {
+			t.claims.Insert(u.GetUID())
+		}
 	}
 	t.want, t.log = t.full, nil
 	t.note("the children have been restored, with new UIDs and no ownerRefs")

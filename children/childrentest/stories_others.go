@@ -1,11 +1,13 @@
 package childrentest
 
 import (
+	"context"
+	"maps"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/fakeserver"
 )
@@ -27,7 +29,7 @@ func (h *harness) childStories() (all []story) {
 		if key.Namespace != "" && key.Namespace != spareNamespace {
 			all = append(all, h.copyStory(child, fakeserver.Key{Kind: key.Kind, Namespace: spareNamespace, Name: key.Name}))
 		}
-		all = append(append(all, h.markStory(child)), h.impostorStories(child)...)
+		all = slices.Concat(all, h.markStories(child), h.impostorStories(child))
 	}
 	for _, child := range clean.transient {
 		all = append(all, h.impostorStories(child)...)
@@ -37,7 +39,7 @@ func (h *harness) childStories() (all []story) {
 
 // impostorStories returns those in which a user's object has a child's labels or its name.
 func (h *harness) impostorStories(child *unstructured.Unstructured) (all []story) {
-	alike := usersObject(child)
+	alike := h.impostor(child)
 	theirs := h.altered(alike, false)
 	if len(child.GetLabels()) > 0 {
 		all = append(all, h.bystanderStory(theirs, child))
@@ -100,6 +102,7 @@ func (h *harness) bystanderStory(theirs, child *unstructured.Unstructured) story
 	u := theirs.DeepCopy()
 	u.SetName("users-own")
 	u.SetLabels(child.GetLabels())
+	u.SetOwnerReferences(nil)
 	return story{
 		hazard: Bystander, when: "a user's object has the labels of " + h.nameOf(child),
 		play: func(t *trial) {
@@ -116,15 +119,55 @@ func (h *harness) bystanderStory(theirs, child *unstructured.Unstructured) story
 	}
 }
 
-func (h *harness) markStory(clean *unstructured.Unstructured) story {
-	return story{
-		hazard: ConcurrentWrite, when: "another controller marks " + fakeserver.KeyOf(clean).String(), shared: true,
-		play: func(t *trial) {
-			if u := t.counterpart(clean); u != nil {
-				t.mark(fakeserver.KeyOf(u))
-			}
-		},
+// markStories include the edits, since a reconciler may write a child only when its owner has changed.
+func (h *harness) markStories(clean *unstructured.Unstructured) []story {
+	mark := func(t *trial) {
+		if u := t.counterpart(clean); u != nil {
+			t.mark(fakeserver.KeyOf(u))
+		}
 	}
+	when := "another controller marks " + fakeserver.KeyOf(clean).String()
+	all := []story{{hazard: ConcurrentWrite, when: when, shared: true, play: mark}}
+	for _, e := range h.edits() {
+		all = append(all, story{
+			hazard: ConcurrentWrite, when: when + ", and " + e.when, shared: true, needs: []Hazard{e.hazard},
+			play: func(t *trial) {
+				mark(t)
+				t.editOwner(h.full, e.to)
+			},
+		})
+	}
+	return all
+}
+
+// soughtStories put a user's object at each name that the reconciler asks for and never creates. It may be a child's
+// name under another spec. It may also be that of an optional input, so the reconciler may change the object.
+func (h *harness) soughtStories(ctx context.Context) (all []story) {
+	cluster := h.blank.Serve()
+	for _, key := range slices.SortedFunc(maps.Keys(h.sought), fakeserver.Key.Compare) {
+		mapping, err := cluster.RESTMapper().RESTMapping(key.Kind)
+		if !h.sought[key] || key.Kind == revisionKind || err != nil {
+			continue
+		}
+		empty := &unstructured.Unstructured{}
+		empty.SetGroupVersionKind(mapping.GroupVersionKind)
+		empty.SetNamespace(key.Namespace)
+		empty.SetName(key.Name)
+		theirs := h.impostor(empty)
+		if cluster.Create(ctx, theirs.DeepCopy(), client.DryRunAll) != nil {
+			continue // no object can have that name
+		}
+		all = append(all, story{
+			hazard: TakenName, when: takes(theirs) + ", which the reconciler asks for and never creates",
+			play: func(t *trial) {
+				t.createOwner(h.full)
+				t.theirs[t.create(theirs).GetUID()] = rights{change: true, harm: trustsName}
+				t.blocked = true
+				t.windDown()
+			},
+		})
+	}
+	return all
 }
 
 func takes(theirs *unstructured.Unstructured) string {
@@ -175,54 +218,6 @@ func (h *harness) takenFromChildStories(theirs *unstructured.Unstructured) []sto
 		play: func(t *trial) {
 			t.deleteOwner(background)
 			t.takeName(theirs)
-		},
-	}}
-}
-
-func (h *harness) namesakeStories() []story {
-	twin := fakeserver.Key{Kind: h.ownerKey.Kind, Namespace: spareNamespace, Name: h.ownerKey.Name}
-	if h.ownerKey.Namespace == "" || h.full.clean().Objects[twin] != nil {
-		return nil
-	}
-	// arrive returns the children that the namesake created or joined.
-	arrive := func(t *trial) sets.Set[types.UID] {
-		before := t.now
-		t.owners, t.namesakes = append(t.owners, twin), uidsOf(t.children())
-		t.confusion = confusesOwners
-		t.create(h.ownerAt(twin))
-		t.finish()
-		written := sets.New[types.UID]()
-		for _, u := range t.children() {
-			if u != before.Objects[fakeserver.KeyOf(u)] {
-				written.Insert(u.GetUID())
-			}
-		}
-		return written
-	}
-	const when = "an owner of the same name is created in another namespace"
-	return []story{{
-		hazard: NamesakeOwner, when: when + ", edited and deleted", setUp: (*trial).settleFull,
-		play: func(t *trial) {
-			arrive(t)
-			if h.passes(UnwantedChild) {
-				t.edit(twin, h.full, h.shrunk)
-				t.finish()
-			}
-			if h.passes(BackgroundDelete) {
-				t.delete(twin, background)
-				t.settle()
-				t.namesakes = nil
-			}
-		},
-	}, {
-		hazard: NamesakeOwner, when: when + ", and the first is deleted", setUp: (*trial).settleFull,
-		needs: []Hazard{BackgroundDelete},
-		play: func(t *trial) {
-			t.namesakes = arrive(t)
-			t.deleteOwner(background)
-			t.finish()
-			t.namesakes = nil
-			t.delete(twin, background)
 		},
 	}}
 }

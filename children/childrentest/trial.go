@@ -23,16 +23,18 @@ type trial struct {
 	when   string // what happens in the trial, as a clause
 	clean  bool
 	failed bool
+	blamed *cause // of its first fault
 
 	cluster *fakeserver.Server
 	now     fakeserver.State
 	history []moment
 	log     []entry
 
-	process *process         // nil until the next pass starts one
-	owners  []fakeserver.Key // what is reconciled
-	errs    map[fakeserver.Key]error
-	stirred bool // something happened that calls for another pass
+	process  *process         // nil until the next pass starts one
+	owners   []fakeserver.Key // what is reconciled
+	errs     map[fakeserver.Key]error
+	advanced int  // the length of the history when Scenario.Advance was last called
+	stirred  bool // something happened that calls for another pass
 
 	confusion *cause // why it would fail, once the trial holds something that looks like a child or like the owner
 
@@ -63,7 +65,7 @@ func (h *harness) newTrial(ctx context.Context, s fakeserver.State, hazard Hazar
 	t := &trial{
 		harness: h, ctx: ctx, hazard: hazard, when: when,
 		now: s, owners: []fakeserver.Key{h.ownerKey}, errs: map[fakeserver.Key]error{},
-		expectations: expectations{theirs: map[types.UID]rights{}, doomed: sets.New[types.UID]()},
+		expectations: expectations{theirs: map[types.UID]rights{}, doomed: sets.New[types.UID](), claims: sets.New[types.UID]()},
 	}
 	for key, u := range s.Objects {
 		t.theirs[u.GetUID()] = rights{change: h.touched.Has(key), collect: len(u.GetOwnerReferences()) > 0, harm: harmsInput}
@@ -77,7 +79,7 @@ func (t *trial) fork(hazard Hazard, when string) *trial {
 	f := *t
 	f.hazard, f.when, f.process = hazard, when, nil
 	f.history, f.log, f.errs = slices.Clip(t.history), slices.Clip(t.log), maps.Clone(t.errs)
-	f.theirs, f.doomed = maps.Clone(t.theirs), t.doomed.Clone()
+	f.theirs, f.doomed, f.claims = maps.Clone(t.theirs), t.doomed.Clone(), t.claims.Clone()
 	f.connect()
 	return &f
 }
@@ -98,6 +100,9 @@ func (t *trial) connect() {
 		if !isEvent(c.Key) {
 			t.history = append(t.history, moment{Change: c, state: t.now, stale: t.misled()})
 			t.stirred = true
+		}
+		if c.Before == nil && t.hazard.isPlain() {
+			t.sought[c.Key] = false
 		}
 		t.now = after
 	})
@@ -131,7 +136,7 @@ func (t *trial) must(who actor, verb string, key fakeserver.Key, send func() err
 	}
 }
 
-// children returns the objects that the reconciler has created, or that were restored.
+// children returns the objects that the reconciler has created or that were restored, and the claims made for them.
 func (t *trial) children() []*unstructured.Unstructured {
 	return slices.DeleteFunc(t.now.Sorted(), func(u *unstructured.Unstructured) bool {
 		_, theirs := t.theirs[u.GetUID()]
@@ -180,6 +185,10 @@ func uidsOf(objs []*unstructured.Unstructured) sets.Set[types.UID] {
 		uids.Insert(u.GetUID())
 	}
 	return uids
+}
+
+func without(objs []*unstructured.Unstructured, uids sets.Set[types.UID]) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(objs), func(u *unstructured.Unstructured) bool { return uids.Has(u.GetUID()) })
 }
 
 func refersTo(u *unstructured.Unstructured, owner types.UID) bool {

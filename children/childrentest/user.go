@@ -42,10 +42,14 @@ func (t *trial) delete(key fakeserver.Key, policy metav1.DeletionPropagation) {
 	})
 }
 
-// ownerAt returns the owner, or its namesake, as a user would create it.
+// ownerAt returns the owner, or a second one, as a user would create it.
 func (h *harness) ownerAt(key fakeserver.Key) *unstructured.Unstructured {
 	u := h.full.owner.DeepCopy()
 	if key == h.ownerKey {
+		return u
+	}
+	u.SetName(key.Name)
+	if key.Namespace == h.ownerKey.Namespace {
 		return u
 	}
 	u.SetNamespace(key.Namespace)
@@ -75,6 +79,13 @@ func (t *trial) editOwner(from, to *variant) {
 			t.doomed.Insert(u.GetUID())
 		}
 	}
+}
+
+// protect makes the edit in Scenario.Protect. No clean run shows what the children should then be, so any may be
+// replaced that is not retained.
+func (t *trial) protect() {
+	t.edit(t.ownerKey, t.full, t.protected)
+	t.chosen, t.doomed = uidsOf(t.now.Sorted()), uidsOf(t.children())
 }
 
 func (t *trial) deleteOwner(policy metav1.DeletionPropagation) {
