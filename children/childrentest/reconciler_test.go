@@ -92,6 +92,8 @@ func TestAScenarioThatCanShowNothingIsAnError(t *testing.T) {
 		"created no child":               func(s *childrentest.Scenario) { s.Owner.(*corev1.ConfigMap).Data, s.Edit = nil, nil },
 		"wants every child after":        func(s *childrentest.Scenario) { s.Shrink = func(client.Object) {} },
 		"Edit changes nothing":           func(s *childrentest.Scenario) { s.Edit = func(client.Object) {} },
+		"Protect must change the owner":  func(s *childrentest.Scenario) { s.Protect, s.Retained = func(client.Object) {}, isClaim },
+		"needs Scenario.Retained":        func(s *childrentest.Scenario) { s.Protect = upgrade },
 		"changed the owner's name":       func(s *childrentest.Scenario) { s.Shrink = func(o client.Object) { o.SetName("other") } },
 		`"crash", which is not a hazard`: func(s *childrentest.Scenario) { s.Skip = []childrentest.Hazard{"crash"} },
 		"leaves no hazard to try":        func(s *childrentest.Scenario) { s.Skip, s.Shrink = allBut(childrentest.UnwantedChild), nil },

@@ -106,8 +106,7 @@ func findings(faults []fault) (all []finding) {
 		return cmp.Or(cmp.Compare(a.problem, b.problem), cmp.Compare(len(a.log), len(b.log)))
 	})
 	for _, f := range faults {
-		// What also happens when nothing goes wrong is not this hazard's doing.
-		if !f.hazard.isPlain() && slices.ContainsFunc(faults, func(o fault) bool { return o.hazard.isPlain() && o.problem == f.problem && o.object == f.object }) {
+		if slices.ContainsFunc(faults, f.echoes) {
 			continue
 		}
 		// A copy has the labels too, so it shows nothing new where they are enough.
@@ -121,6 +120,13 @@ func findings(faults []fault) (all []finding) {
 		all[i] = append(all[i], f)
 	}
 	return all
+}
+
+// echoes reports whether f only repeats what happens when nothing goes wrong, so that it is not its hazard's doing.
+// Most trials start a new reconciler, so a delete at each start shows as the loss of whatever they expect to stay.
+func (f fault) echoes(plain fault) bool {
+	sameEffect := plain.problem == f.problem || plain.hazard == Restart && plain.problem == wantedDeleted
+	return plain.hazard.isPlain() && !f.hazard.isPlain() && plain.object == f.object && sameEffect
 }
 
 // site tells one panic from another.
