@@ -1,13 +1,10 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,88 +21,71 @@ func newDatabase(namespace string, replicas int32, whenScaled, whenDeleted Polic
 	}}
 }
 
-// hazardScenario has a Database with every kind of child, which keeps its data.
-func hazardScenario(tb testing.TB) childrentest.Scenario {
+// hazardScenario has a Database with every kind of child.
+func hazardScenario(tb testing.TB, whenScaled, whenDeleted Policy) childrentest.Scenario {
 	scheme, err := newScheme()
-	if err != nil {
-		tb.Fatal(err)
-	}
-	db := newDatabase("shop", 2, Retain, Retain)
+	require.NoError(tb, err)
+	db := newDatabase("shop", 2, whenScaled, whenDeleted)
 	db.Spec.Migration = []string{"migrate"}
-	return childrentest.Scenario{
-		Scheme: scheme,
-		Owner:  db,
-		Shrink: func(owner client.Object) {
-			spec := &owner.(*Database).Spec
-			spec.Replicas, spec.Migration = 1, nil
-		},
-		Edit: func(owner client.Object) { owner.(*Database).Spec.Image = "registry.example/database:2" },
-		Advance: func(ctx context.Context, c client.Client) error {
-			return errors.Join(rollOut(ctx, c), endJobs(ctx, c, batchv1.JobComplete))
-		},
-		Retained: func(child client.Object) bool {
-			switch child.(type) {
-			case *corev1.PersistentVolumeClaim, *corev1.Secret:
-				return true
-			}
-			return false
-		},
+	scenario := childrentest.Scenario{
+		Scheme:   scheme,
+		Owner:    db,
+		Advance:  childrentest.RunWorkloads,
+		Shrink:   func(db client.Object) { specOf(db).Replicas, specOf(db).Migration = 1, nil },
+		Edit:     func(db client.Object) { specOf(db).Image = "registry.example/database:2" },
+		Protect:  func(db client.Object) { specOf(db).Storage.WhenScaled, specOf(db).Storage.WhenDeleted = Retain, Retain },
+		Retained: isData,
 		New: func(cached client.Client, live client.Reader) reconcile.Reconciler {
 			r, err := newReconciler(cached, live, nil)
-			if err != nil {
-				tb.Fatal(err)
-			}
+			require.NoError(tb, err)
 			return r
 		},
 	}
-}
-
-// endJobs plays the Job controller.
-func endJobs(ctx context.Context, c client.Client, how batchv1.JobConditionType) error {
-	var jobs batchv1.JobList
-	err := c.List(ctx, &jobs)
-	for _, job := range jobs.Items {
-		if len(job.Status.Conditions) == 0 {
-			job.Status.Conditions = []batchv1.JobCondition{{Type: how, Status: corev1.ConditionTrue}}
-			err = errors.Join(err, c.Status().Update(ctx, &job))
+	if whenDeleted == Retain { // the data must stay from the start, except what Shrink gives up
+		scenario.Protect = nil
+		scenario.Retained = func(child client.Object) bool {
+			return isData(child) && (whenScaled == Retain || !strings.HasSuffix(child.GetName(), "-1"))
 		}
 	}
-	return err
+	return scenario
 }
 
-// rollOut plays the StatefulSet controller. It makes the claims, but no pods.
-func rollOut(ctx context.Context, c client.Client) error {
-	var all appsv1.StatefulSetList
-	err := c.List(ctx, &all)
-	for _, set := range all.Items {
-		if set.DeletionTimestamp != nil || set.Spec.Replicas == nil || rolledOut(&set) {
-			continue
-		}
-		n := *set.Spec.Replicas
-		for _, template := range set.Spec.VolumeClaimTemplates {
-			for i := range n {
-				err = errors.Join(err, client.IgnoreAlreadyExists(c.Create(ctx, &corev1.PersistentVolumeClaim{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-					Namespace: set.Namespace, Name: fmt.Sprintf("%s-%s-%d", template.Name, set.Name, i), Labels: set.Spec.Selector.MatchLabels,
-				}})))
-			}
-		}
-		set.Status = appsv1.StatefulSetStatus{ObservedGeneration: set.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n}
-		err = errors.Join(err, c.Status().Update(ctx, &set))
+func specOf(db client.Object) *DatabaseSpec { return &db.(*Database).Spec }
+
+func isData(child client.Object) bool {
+	switch child.(type) {
+	case *corev1.PersistentVolumeClaim, *corev1.Secret:
+		return true
 	}
-	return err
+	return false
 }
+
+var policies = [][2]Policy{{Retain, Retain}, {Retain, Delete}, {Delete, Retain}, {Delete, Delete}} // whenScaled, whenDeleted
 
 func TestHazards(t *testing.T) {
-	if err := childrentest.TestReconciler(t.Context(), hazardScenario(t)); err != nil {
-		t.Fatal(err)
+	for _, p := range policies {
+		t.Run(string(p[0]+p[1]), func(t *testing.T) {
+			t.Parallel()
+			scenario := hazardScenario(t, p[0], p[1])
+			if err := childrentest.TestReconciler(t.Context(), scenario); err != nil {
+				t.Fatal(err)
+			}
+			for _, hazard := range scenario.Untried() {
+				require.True(t, hazard == childrentest.LatePolicy && p[1] == Retain, "%s is not tried", hazard)
+			}
+		})
 	}
 }
 
 func BenchmarkHazards(b *testing.B) {
-	scenario := hazardScenario(b)
-	for b.Loop() {
-		if err := childrentest.TestReconciler(b.Context(), scenario); err != nil {
-			b.Fatal(err)
-		}
+	for _, p := range policies {
+		b.Run(string(p[0]+p[1]), func(b *testing.B) {
+			scenario := hazardScenario(b, p[0], p[1])
+			for b.Loop() {
+				if err := childrentest.TestReconciler(b.Context(), scenario); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -51,7 +51,7 @@ func (f *fixture) reconcile() string {
 }
 
 func (f *fixture) rollOut() string {
-	require.NoError(f.t, rollOut(f.t.Context(), f.cluster))
+	require.NoError(f.t, childrentest.RunWorkloads(f.t.Context(), f.cluster))
 	return f.reconcile()
 }
 
@@ -120,15 +120,16 @@ func TestAMigrationWaitsForThePodsAndRunsAgainForANewImage(t *testing.T) {
 	assert.Equal(t, "NotReady", f.edit(func(spec *DatabaseSpec) { spec.Image, spec.Migration = "database:2", []string{"migrate"} }))
 	assert.False(t, f.has(job))
 	assert.Equal(t, "NotReady", f.rollOut())
-	require.NoError(t, endJobs(t.Context(), f.cluster, batchv1.JobFailed))
+	require.True(t, f.has(job))
+	job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}
+	require.NoError(t, f.cluster.Status().Update(t.Context(), job))
 	assert.Equal(t, "Stalled", f.reconcile())
 
 	f.edit(func(spec *DatabaseSpec) { spec.Image = "database:3" })
 	assert.Equal(t, "Terminating", f.rollOut())
 	require.NoError(t, f.cluster.Collect(t.Context()))
 	assert.Equal(t, "NotReady", f.reconcile())
-	require.NoError(t, endJobs(t.Context(), f.cluster, batchv1.JobComplete))
-	assert.Equal(t, "Synced", f.reconcile())
+	assert.Equal(t, "Synced", f.rollOut())
 	require.True(t, f.has(job))
 	assert.Equal(t, "database:3", job.Spec.Template.Spec.Containers[0].Image)
 }
