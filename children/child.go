@@ -26,7 +26,7 @@ type Child struct {
 // ownerRefs that Sync put on it: add labels with kinship's labels.MergeInto or a
 // labels.Tracker, and don't assign the whole map. It should set single fields,
 // because replacing a whole spec erases the server's defaults and costs a write
-// on every pass. Sync may call it twice, or not at all. A nil mutate creates obj
+// on every pass. Sync may call it several times, or not at all. A nil mutate creates obj
 // as it is, and never changes its content.
 func Update(obj client.Object, mutate func() error, opts ...Option) Child {
 	return Child{obj: obj, mutate: mutate, options: optionsOf(opts)}
@@ -67,9 +67,9 @@ func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
 // content can't be worked out now, for a paused owner, or for a password that must
 // not be made again. Set obj's name and namespace as for [Update].
 //
-// Sync neither creates nor prunes the child, and changes only its marks: it gets
-// back a lost ownerRef or stamp. Keep takes the options [Retain], [DeleteFirst] and
-// [Await]. Without the first two, the child stays held as it is stored, shared or not.
+// Sync neither creates nor prunes the child, and changes only its marks: it gets back a lost
+// ownerRef or stamp. Without [Retain] or [DeleteFirst], the child stays held as it is stored,
+// shared or not. [Await], [Claims] and [CreateFirst] work as on any other child.
 //
 // obj receives the child. Its UID is empty, and there is no error, if the name is
 // free in the cache, or the object is somebody else's or is being deleted. For an

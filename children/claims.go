@@ -106,6 +106,21 @@ func (p *pass) moveClaims(ctx context.Context, w *wanted, stored client.Object) 
 	return err
 }
 
+// forgetClaims is for a set that is about to be created, and whose replicas may be an autoscaler's. An earlier set
+// of its name may have had more, and that is no scale-down. So its claims count as inherited until the new set uses them.
+func (p *pass) forgetClaims(ctx context.Context, w *wanted) error {
+	found, err := p.reader.ListCached(ctx, p.judge.Owner, p.scope.Kinds.Find(kinds.Claim))
+	for _, claim := range found {
+		if err == nil && claim.GetNamespace() == w.id.Namespace && p.judge.SetOf(claim.Object) == w.id.Name && p.judge.IsNoted(claim.Object) {
+			claim.Object, err = p.patch(ctx, claim, func(obj client.Object) error { p.judge.Unnote(obj); return nil })
+			if err == nil {
+				p.claims[claim.ID()] = claim
+			}
+		}
+	}
+	return err
+}
+
 // listClaims goes by the cache, unless that lacks a claim of one of the set's pods. It may be behind, or its filter may hide them.
 func (p *pass) listClaims(ctx context.Context, set claims.Set, unlabelledToo bool) ([]kinds.Object, error) {
 	cached, err := p.reader.ListClaims(ctx, set)

@@ -2,6 +2,7 @@ package children
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -51,7 +52,7 @@ func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
 	}
 	put, conflict := p.judge.Wanted(p.lenient(w, stored), stored)
 	switch {
-	case isData && conflict == nil && stored != nil && put.Step != judge.Wait:
+	case errors.Is(conflict, explain.ErrIllegible), isData && conflict == nil && stored != nil && put.Step != judge.Wait:
 		return w.id, nil
 	case !w.claims:
 		return names.ID{}, nil
@@ -59,7 +60,7 @@ func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
 	objs, err := p.scope.Kinds.Find(kinds.Claim).List(ctx, p.scope.Live, client.InNamespace(w.id.Namespace))
 	var sets []claims.Set
 	if conflict == nil { // somebody else's set has claims of its own
-		sets = []claims.Set{claims.Of(stored), claims.Of(w.preview())}
+		sets = []claims.Set{claims.Of(stored), claims.Of(p.preview(w))}
 	}
 	for _, obj := range objs {
 		claim := p.scope.Kinds.Find(kinds.Claim).With(obj)

@@ -22,7 +22,7 @@
 // cluster-scoped child, a [Shared] child, or a child that has another owner's
 // stamp too. Nor does one hold a [Remote] child, a retained child, or any child of an owner
 // that uses [DeleteFirst]. While an owner has such a child, Sync keeps a finalizer on the
-// owner, and deletes the child itself.
+// owner. When the owner is deleted, Sync itself deletes those that are not retained.
 //
 // # Data
 //
@@ -43,13 +43,16 @@
 //
 // Kubernetes shows that a delete was an orphaning one for only a moment. Afterwards, the
 // only sign is that the owner's dependents have lost their ownerRefs. So if Sync would
-// delete a child with its owner, and no child has a ref other than a set with [Claims], the owner gets a witness: an empty
+// delete a child with its owner, and no child has a ref, the owner gets a witness: an empty
 // ControllerRevision with a ref to the owner, and an annotation that says so. The witness is
-// in the owner's namespace, or in "default" for a cluster-scoped owner.
+// in the owner's namespace, or in "default" for a cluster-scoped owner. The ref of a set with
+// [Claims] doesn't count here, since a user who wants only the data may delete that set next.
+//
+// Whoever deletes the witness, or the last child that has lost its ref, removes the sign. An
+// orphaning delete is then seen only by a controller that runs at the time.
 //
 // An owner without a witness keeps its children too if one of them lacks its ref for another
-// reason, as just after a restore. [Set.Strays] lists them. If you orphan an owner while its controller
-// is down, delete neither the witness nor the last child that had a ref until the owner has gone.
+// reason, as just after a restore. An Event says so, and [Set.Strays] lists them.
 //
 // The garbage collector deletes a child whose ref it had not seen when it orphaned the others,
 // such as one created in the first minutes after an API server restart. Sync removes such a
@@ -62,5 +65,5 @@
 // get and delete on controllerrevisions.apps, for witnesses. It lists children in all
 // namespaces, unless Config.Namespaces names some. Where the
 // OwnerReferencesPermissionEnforcement admission plugin is on, the controller also needs
-// update on the owners' finalizers subresource.
+// update on the owners' finalizers subresource. [Claims] and [Replace] name what they need besides.
 package children

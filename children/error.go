@@ -53,3 +53,10 @@ func staleChild(id names.ID) error {
 	return apierrors.NewConflict(schema.GroupResource{Group: id.Group, Resource: id.Kind}, id.Name,
 		errors.New("the child has changed or gone since it was read; reconcile its owner again"))
 }
+
+// waitError says what a child waits for before it can be taken over.
+type waitError string
+
+func (e waitError) Error() string { return string(e) }
+
+const errClaimsFirst waitError = "it waits until its claims have moved"

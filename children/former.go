@@ -7,13 +7,6 @@ import (
 	"github.com/kinship/kinship/children/internal/marks"
 )
 
-// waitError says what a child waits for before it can be taken over.
-type waitError string
-
-func (e waitError) Error() string { return string(e) }
-
-const errClaimsFirst waitError = "it waits until its claims have moved"
-
 // checkFormers returns a waitError if a former owner of the Set's kind is being deleted. After an orphaning
 // delete, this child's missing ref may be what keeps that owner's last pass from deleting its other children.
 func (p *pass) checkFormers(ctx context.Context, former *marks.Former) error {

@@ -29,8 +29,18 @@ func (p *pass) takeLastClaims(ctx context.Context, found []kinds.Object, orphani
 func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Object, orphaning bool) error {
 	stored, err := w.kind.Get(ctx, p.scope.Live, w.id)
 	switch {
-	case err != nil, stored != nil && !p.judge.IsChild(stored):
+	case err != nil:
 		return err
+	case stored != nil && !p.judge.IsChild(stored):
+		// Its pods use the claims whoever has them, as after a move that was given up halfway.
+		for _, obj := range found {
+			if obj.GetNamespace() == w.id.Namespace && p.judge.SetOf(obj.Object) == w.id.Name {
+				p.occupied.Insert(obj.ID())
+				p.leavesClaims = true
+				p.warn(ctx, p.out.about(obj), "Orphaned", "somebody else's StatefulSet may use it, so it is left")
+			}
+		}
+		return nil
 	case stored == nil: // as after a foreground delete
 		for _, set := range p.remainsOf(w.id, found) {
 			err = cmp.Or(err, p.takeLive(ctx, set, judge.Wish{}))
@@ -70,7 +80,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 // warnOfUnseenClaims tells of claims that have the names and labels of a set that has gone, and no marks. Nothing
 // proves that the owner's set made them, so they stay, and so do the children that they may depend on.
 func (p *pass) warnOfUnseenClaims(ctx context.Context, w *wanted) error {
-	set := claims.Of(w.preview())
+	set := claims.Of(p.preview(w))
 	if len(set.Sizes) == 0 {
 		return nil
 	}

@@ -138,7 +138,7 @@ func TakeFields(managers ...string) Option {
 // The child keeps its stamp, so an owner of the same name gets it back, and any
 // other owner gets a conflict. A Namespace or CustomResourceDefinition that is a child
 // and holds a retained child is retained too. Nothing guards a child against somebody
-// else's ownerRef, or against a user who deletes its namespace.
+// else's ownerRef, or against the deletion of its namespace by a user or with another owner.
 //
 // Neither the option nor the record goes with [Shared], [DeleteFirst] or [Replace].
 func Retain() Option { return lifeOption(marks.Retained) }
@@ -153,8 +153,9 @@ func Retain() Option { return lifeOption(marks.Retained) }
 // an unlabelled claim that the set uses.
 //
 // While the owner lives, Config.DeleteData is asked about a claim only if its set is wanted with
-// Claims, exists, and excludes the claim's ordinal. So a missing set is no scale-down. Such a
-// claim is deleted only once its pod has gone. If the owner is being deleted and DeleteData gives
+// Claims, exists, and excludes the claim's ordinal. So a missing set is no scale-down. Nor is a
+// set that comes back smaller, unless an Apply config decides its replicas. After a scale-down, a claim
+// is deleted only once its pod has gone. If the owner is being deleted and DeleteData gives
 // up a claim, Sync first deletes the set, which would otherwise make the claim again.
 //
 // A claim that the set uses grows to its template's size, and never shrinks. To change a template,
@@ -174,7 +175,7 @@ func Claims() Option { return option(func(o *options) { o.claims = true }) }
 // new password would lock the data away, so Sync returns an error and a Problem with the reason
 // Lost. To make a new one on purpose, leave the option out.
 //
-// Give the child [Retain] too, so that it stays as long as the data. CreateFirst can't be combined with [Replace].
+// If a later child has [Retain] or Claims, this one is retained too. CreateFirst can't be combined with [Replace].
 func CreateFirst() Option { return option(func(o *options) { o.createFirst = true }) }
 
 // DeleteFirst is for a child whose own finalizer needs its siblings, such as a
@@ -296,7 +297,7 @@ func CreateOnly(path ...string) Option {
 // webhook rewrites the data of an immutable Secret at creation, the Secret is
 // replaced after each start of the controller, and without [Set.Watch] for ever.
 //
-// Sync returns ErrInvalid for Replace with [Update], [Keep], [Shared] or [Retain], with no
+// Sync returns ErrInvalid for Replace with [Update], [Keep], [Shared], [Retain] or [CreateFirst], with no
 // path on any other kind than those above, and for a PersistentVolumeClaim, PersistentVolume,
 // Namespace or CustomResourceDefinition, whose deletion takes data with it.
 func Replace(policy metav1.DeletionPropagation, path ...string) Option {

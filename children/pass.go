@@ -33,7 +33,7 @@ type pass struct {
 	wanted   sets.Set[names.ID]        // with the claims that StatefulSets use
 	claims   map[names.ID]kinds.Object // the StatefulSets' claims, as the pass has left them
 	awaited  []names.ID                // what the owner waits for besides its children: new claims, and former owners
-	occupied sets.Set[names.ID]        // the containers that hold a child that stays
+	occupied sets.Set[names.ID]        // data that DeleteData is not asked about: containers that hold a child that stays, and claims that another's set uses
 
 	// What pruning waits for.
 	unready  *outcome           // an awaited child that is not ready
@@ -80,6 +80,8 @@ func (s *Set) newPass(owner client.Object) (*pass, error) {
 func (p *pass) fail(k *kinds.Kind, id names.ID, err error, objs ...client.Object) {
 	if err == nil || errors.Is(err, p.guard.Stale()) {
 		p.failOwner(err)
+	} else if wait := waitError(""); errors.As(err, &wait) {
+		p.out.of(k, id).is(ReasonHeldBack, wait.Error())
 	} else {
 		p.out.of(k, id).fail(explain.Scrub(err, objs...), "child "+id.String()+" of "+p.judge.ID.String())
 	}

@@ -110,7 +110,7 @@ type dbLife struct {
 	used         sets.Set[types.UID] // the claims that its set used when all had settled
 	tookOver     bool                // it has wanted a password or a claim, and no user has deleted the last sign of that
 	orphaned     bool
-	kept         bool // at some time during its deletion, its policy said to keep the data
+	kept         bool // at some time during its deletion, its policy said to keep the data, or somebody else's set could use it
 	hadClaim     bool // a claim had its marks when its deletion began
 }
 
@@ -132,8 +132,11 @@ func (s *dbSim) observe(c fakeserver.Change, state fakeserver.State) {
 	}
 	s.t.Logf("    %s: created %t, deleted %t, by Sync %t", c.Key, c.Before == nil, c.Deletes(), s.began != nil)
 	owner, isClaim := s.at(dbOwnerKey), c.Key.Kind == claimKey(0).Kind
-	if owner != nil && isGoing(owner) && !ownerGivesUp(owner) {
+	if set := s.at(dbSetKey); owner != nil && isGoing(owner) && (!ownerGivesUp(owner) || set != nil && !isLabelled(set)) {
 		s.last.kept = true
+	}
+	if c.Key == dbSetKey && c.Before == nil && s.last != nil {
+		s.last.used.Clear() // a set that comes back smaller is no scale-down
 	}
 	s.check(!c.Collector || !c.Deletes() || !isClaim && c.Key != dbPasswordKey, "the collector deleted %s", c.Key)
 	if s.began == nil {
@@ -436,10 +439,12 @@ func (s *dbSim) checkSettled() {
 	life.tookOver = life.tookOver || isLive(owner) && hasPassword
 	// Data stays if the policy or the kind of delete said so, or if the owner never got as far as making it its own.
 	isDue := owner == nil && life.tookOver && !life.kept && !life.orphaned
+	isAnyLeft := false
 	for n := range dbOrdinals {
 		switch claim := s.at(claimKey(n)); {
 		case !isLive(claim) || s.foreign.Has(claim.GetUID()):
 		case isDue:
+			isAnyLeft = true
 			// If the set went before a pass saw the claim, only a marked sibling shows whose it is, and not under somebody else's set.
 			s.check(!isLabelled(claim) && (!life.hadClaim || set != nil && !hasSet), "%s is left", claimKey(n))
 		case !isLive(owner) || !hasSet:
@@ -452,6 +457,6 @@ func (s *dbSim) checkSettled() {
 			s.check(!ownerGivesUp(owner) || !life.used.Has(claim.GetUID()), "%s is left after a scale-down", claimKey(n))
 		}
 	}
-	s.check(!isDue || !hasPassword, "the password is left")
+	s.check(!isDue || !hasPassword || isAnyLeft, "the password is left without a claim")
 	s.check(!isLive(owner) || !hasPassword || set != nil, "the set is missing")
 }

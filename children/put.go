@@ -88,11 +88,12 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 		return nil, nil
 	}
 	now, staysAsIs := w.have, w.wish().StaysAsIs
-	if w.claims && now != nil {
+	switch {
+	case !w.claims:
+	case now != nil:
 		now, err = p.disarm(ctx, w.kind.With(now))
-	}
-	if err == nil && w.claims && w.Former != nil && w.body == nil { // Apply does so after its dry run
-		err = p.moveClaims(ctx, w, now)
+	case w.body == nil || !w.body.Decides("spec", "replicas"):
+		err = p.forgetClaims(ctx, w)
 	}
 	// A record must not wait for content that may fail.
 	if err == nil && (staysAsIs || w.Step == judge.Take && w.Life != marks.Ordinary && !p.isTakenOver(w)) {
@@ -123,12 +124,9 @@ func (p *pass) settle(w *wanted, now client.Object, err error) {
 	if !ready && p.unready == nil {
 		p.unready = p.out.of(w.kind, w.id)
 	}
-	var wait waitError
 	switch err = cmp.Or(err, showErr); {
 	case errors.Is(err, errReplacing):
 		p.block(w).is(ReasonTerminating, errReplacing.Error())
-	case errors.As(err, &wait):
-		p.block(w).is(ReasonHeldBack, wait.Error())
 	case err != nil:
 		p.block(w)
 		p.fail(w.kind, w.id, err, w.have, w.content())

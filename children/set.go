@@ -37,7 +37,8 @@ type Config struct {
 	Marker *hashkey.Marker
 
 	// Finalizer is kept on an owner only while the owner has a child that no
-	// ownerRef can hold. Leave it zero if no owner ever has one. Use it for
+	// ownerRef can hold, and during a [Replace] with the policy Orphan. Leave it zero if
+	// no owner ever has such a child. Use it for
 	// nothing else, another Set included, because Sync removes it when the last
 	// such child is gone.
 	Finalizer finalizers.Finalizer

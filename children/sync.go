@@ -19,14 +19,14 @@ import (
 // Sync makes want the children of owner. It creates and updates the wanted
 // children in the order given, and then deletes the owner's other children. Call
 // it on every reconcile, also when the owner is being deleted: it then cleans up,
-// and reads from want only which children are data. When nothing has changed, it only reads the cache.
+// and writes no child's content. When nothing has changed, it only reads the cache.
 //
 // The owner must have been read from the server or a cache. Sync may add or
 // remove its finalizer and its annotation, and then updates only those and the version
 // in owner. One call does all that can be done, so the controller may use
 // GenerationChangedPredicate.
 //
-// A child that fails holds up the writing of no other, unless it has [Await]. But it may be
+// A child that fails holds up the writing of no other, unless it has [Await] or [CreateFirst]. But it may be
 // the workload that still uses an unwanted child. So while a wanted child has failed or is
 // Pending, Sync prunes nothing in its namespace, nothing cluster-scoped, and no data. A
 // terminating child that Sync is not replacing holds back only data and its own kind.

@@ -42,6 +42,11 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 	case reflect.DeepEqual(obj, have), equality.Semantic.DeepEqual(obj, have):
 		return obj, nil
 	}
+	if w.claims && w.Former != nil {
+		if err := p.moveClaims(ctx, w, have); err != nil {
+			return nil, err
+		}
+	}
 	// An update would erase whatever a cache's transform or an older Go type has dropped.
 	return obj, p.sendPatch(ctx, w.kind.With(have), obj)
 }
@@ -64,4 +69,15 @@ func (p *pass) markAndMutate(w *wanted) error {
 			"merge labels and annotations instead of assigning them, and leave the owner's ownerRef to Sync", hashkey.ErrInvalid)
 	}
 	return nil
+}
+
+// preview returns the child as it would be created.
+func (p *pass) preview(w *wanted) client.Object {
+	if w.mutate == nil {
+		return w.content()
+	}
+	given := kinds.Clone(w.obj)
+	defer kinds.Load(w.obj, given)
+	_ = p.markAndMutate(w) // it may need the very child that is missing
+	return kinds.Clone(w.obj)
 }

@@ -77,6 +77,9 @@ func (s *Set) resolve(j *judge.Judge, children []Child) ([]wanted, sets.Set[name
 		if err := s.identify(w); err != nil {
 			return nil, nil, fmt.Errorf("%w: child %d: %w", hashkey.ErrInvalid, i+1, err)
 		}
+		if w.createFirst && w.life == marks.Ordinary && !w.shared && slices.ContainsFunc(children[i+1:], Child.outlivesOwner) {
+			w.life = marks.Retained
+		}
 		w.Marking = j.Marking(w.id, nil, w.life, w.shared)
 		if err := cmp.Or(s.checkName(w, ids), s.checkOptions(w), s.checkClaims(w), s.checkViewers(w), w.checkPaths(j.Owner)); err != nil {
 			return nil, nil, fmt.Errorf("%w: child %s: %w", hashkey.ErrInvalid, w.id, err)
@@ -85,6 +88,8 @@ func (s *Set) resolve(j *judge.Judge, children []Child) ([]wanted, sets.Set[name
 	}
 	return want, ids, nil
 }
+
+func (c Child) outlivesOwner() bool { return c.life == marks.Retained || c.claims }
 
 // identify finds w's ID and kind. It sets the ID whenever it can, even with an error.
 func (s *Set) identify(w *wanted) (err error) {
@@ -219,15 +224,4 @@ func (w *wanted) checkPaths(owner *marks.Owner) error {
 		}
 	}
 	return nil
-}
-
-// preview returns the child as it would be created.
-func (w *wanted) preview() client.Object {
-	if w.mutate == nil {
-		return w.content()
-	}
-	given := kinds.Clone(w.obj)
-	defer kinds.Load(w.obj, given)
-	_ = w.mutate() // it may need the very child that is missing
-	return kinds.Clone(w.obj)
 }

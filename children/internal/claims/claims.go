@@ -101,8 +101,11 @@ func (s Set) Uses(claim string) bool {
 	return s.Names(claim) && s.first <= ordinal && ordinal < s.end
 }
 
-// Labelled reports whether a claim has the labels that the set gives to its claims.
+// Labelled reports whether a claim has the labels that the set gives to its claims. If it gives none, only its use can tell.
 func (s Set) Labelled(claim metav1.Object) bool {
+	if len(s.Labels) == 0 {
+		return s.Uses(claim.GetName())
+	}
 	return labels.SelectorFromValidatedSet(s.Labels).Matches(labels.Set(claim.GetLabels()))
 }
 

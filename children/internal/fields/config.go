@@ -200,3 +200,8 @@ func (c Marked) isSpared(have client.Object, keys Path) bool {
 	return isBelow(Path{"status"}) || keys[0] == "metadata" && !isBelow(Path{"metadata", "labels"}) && !isBelow(Path{"metadata", "annotations"}) ||
 		slices.ContainsFunc(c.CreateOnly, isBelow)
 }
+
+// Decides reports whether the config gives a field, and not only at creation.
+func (c *Config) Decides(path ...string) bool {
+	return valuesAt(blank(c.Body.Object, c.CreateOnly...), path) != nil
+}

@@ -144,3 +144,6 @@ func (o *Owner) IsMarked(obj metav1.Object, m Marking) bool {
 		maps.Equal(marked.Annotations, obj.GetAnnotations()) &&
 		reflect.DeepEqual(marked.OwnerReferences, obj.GetOwnerReferences())
 }
+
+// Unnote removes the note that an owner has wanted obj.
+func (o *Owner) Unnote(obj metav1.Object) { DropKeys(obj, o.wantedByKey) }

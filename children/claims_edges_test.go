@@ -1,0 +1,104 @@
+package children_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+
+	"github.com/kinship/kinship/children"
+)
+
+func TestAnAutoscaledSetThatIsMadeAgainIsNoScaleDown(t *testing.T) {
+	for _, replaced := range []bool{false, true} {
+		w, config := newDBWorld(t), dbConfig(autoscaled)
+		sync := func() {
+			w.sync(children.Apply(config, children.Claims(), children.Replace(metav1.DeletePropagationOrphan)))
+		}
+		sync()
+		w.patchAsUser(objectNamed(dbSet), `{"spec":{"replicas":3}}`)
+		w.makeClaims(0, 1, 2)
+		sync()
+		if replaced {
+			config.Spec.VolumeClaimTemplates[0].Spec.Resources.WithRequests(storage("3Gi"))
+		} else {
+			w.remove(dbSet)
+		}
+		for range 3 {
+			sync()
+			w.collect()
+		}
+		assert.Equal(t, []int{0, 1, 2}, w.ordinals(), "replaced: %t", replaced)
+
+		for _, replicas := range []string{"2", "1"} {
+			w.patchAsUser(objectNamed(dbSet), `{"spec":{"replicas":`+replicas+`}}`)
+			sync()
+		}
+		assert.Equal(t, []int{0, 2}, w.ordinals(), "a claim that the new set has used can be given up")
+	}
+}
+
+func TestAMutateFunctionAlwaysGetsAMarkedSet(t *testing.T) {
+	w := newDBWorld(t)
+	db := func() children.Child {
+		set := &appsv1.StatefulSet{ObjectMeta: named("home", "db")}
+		return children.Update(set, func() error {
+			if set.Labels["tier"] = "db"; set.UID == "" {
+				set.Spec = dbObject(1).Spec
+			}
+			return nil
+		}, children.Claims())
+	}
+	w.sync(db())
+	w.makeClaims(0)
+	w.sync(db())
+	w.finishDelete(foreground, db())
+	assert.Empty(t, w.ordinals())
+}
+
+func TestAChildWithCreateFirstStaysAsLongAsTheData(t *testing.T) {
+	w := newWorld(t, dbKinds)
+	want := []children.Child{children.Apply(corev1ac.Secret("password", "home"), children.CreateFirst()), applyDB(1)}
+	w.sync(want...)
+	w.makeClaims(0)
+	w.sync(want...)
+	w.finishDelete(background, want...)
+	assert.Equal(t, []int{0}, w.ordinals())
+	assert.NotNil(t, w.stored(dbPassword))
+}
+
+func TestASelectorWithoutLabelsMatchesOnlyTheClaimsInUse(t *testing.T) {
+	w, config := newDBWorld(t), dbConfig(1)
+	config.Spec.Selector = metav1ac.LabelSelector().WithMatchExpressions(metav1ac.LabelSelectorRequirement().WithKey("app").WithOperator("In").WithValues("db"))
+	create(w, &corev1.PersistentVolumeClaim{ObjectMeta: named("home", "data-db-7")})
+	db := children.Apply(config, children.Claims())
+	w.sync(db)
+	w.makeClaims(0)
+	w.sync(db)
+	w.finishDelete(background, db)
+	assert.Equal(t, []int{7}, w.ordinals())
+}
+
+func TestAMoveThatIsGivenUpLeavesTheClaimsToTheirSet(t *testing.T) {
+	for _, mutateErr := range []error{assert.AnError, nil} {
+		w := newDBWorld(t)
+		old := w.newOwner("home", "old")
+		w.syncFor(old, applyDB(2))
+		w.makeClaims(0, 1)
+		w.syncFor(old, applyDB(2))
+		want := []children.Child{
+			children.Apply(corev1ac.Secret("other", "home"), retain),
+			children.Update(&appsv1.StatefulSet{ObjectMeta: named("home", "db")}, func() error { return mutateErr }, children.Claims(), fromFormer),
+		}
+		w.refuse("patch StatefulSet", assert.AnError) // by then the claims have moved
+		_, err := w.try(want...)
+		require.ErrorIs(t, err, assert.AnError)
+		w.finishDelete(background, want...)
+		assert.Equal(t, []int{0, 1}, w.ordinals())
+	}
+}
