@@ -174,3 +174,20 @@ func TestARunOfWritesThatChangeNothingIsSummedUp(t *testing.T) {
 	report := fails(t, trying(s, childrentest.ConcurrentWrite), "(5 writes that change nothing)")
 	assert.LessOrEqual(t, strings.Count(report, "no change"), 2, report)
 }
+
+func TestAPassThatPollsAfterItsFaultIsNotAlsoReportedAsHanging(t *testing.T) {
+	s := whileLive(func(p pass) error {
+		server := &appsv1.Deployment{ObjectMeta: p.meta("server")}
+		if p.exists(server) && server.Spec.Template.Spec.Containers[0].Image != "shop:"+p.version() {
+			_ = p.drop(server) // the fault
+		}
+		if err := p.putServer(); err != nil {
+			return err
+		}
+		return wait.PollUntilContextCancel(p.ctx, time.Microsecond, true, func(context.Context) (bool, error) {
+			return p.exists(server) && server.Status.ReadyReplicas > 0 && server.Spec.Template.Spec.Containers[0].Image == "shop:"+p.version(), nil
+		})
+	})
+	s.Edit, s.Advance = upgrade, childrentest.RunWorkloads
+	assert.NotContains(t, fails(t, trying(s, childrentest.EditedOwner), "Deployment.apps/shop/server is wanted, and was deleted"), "does not return")
+}

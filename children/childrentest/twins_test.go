@@ -327,3 +327,18 @@ func TestMissingAnOrphaningDeleteForWantOfARefIsFound(t *testing.T) {
 		})
 	}, childrentest.OrphanDelete, nil, "the garbage collector finishes first", "PersistentVolumeClaim/shop/data is orphaned, and was deleted")
 }
+
+func TestARefThatStandsForThePolicyIsFoundInAForegroundDelete(t *testing.T) {
+	twins(t, func(faulty bool) childrentest.Scenario {
+		keep := func(p pass) error { return p.store(p.claim(), func() error { return nil }) }
+		if faulty {
+			keep = func(p pass) error { return p.put(p.claim(), func() {}) }
+		}
+		return protectable(finalized(keep, func(p pass) error {
+			if p.keeps() {
+				return nil
+			}
+			return p.drop(p.claim())
+		}))
+	}, childrentest.LatePolicy, []childrentest.Hazard{childrentest.ForegroundDelete}, "at once deleted in the foreground", "An ownerRef is such a record")
+}
