@@ -13,6 +13,7 @@ import (
 	"github.com/kinship/kinship/children/internal/fields"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/reader"
+	"github.com/kinship/kinship/children/internal/writer"
 )
 
 // apply writes an Apply child, and returns the child as it then is.
@@ -41,13 +42,13 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 		}
 	}
 	if have != nil && w.createOnly != nil {
-		if have, err = p.readWhole(ctx, w, have); err != nil {
+		if have, err = p.writer.ReadWhole(ctx, w.kind.With(have)); err != nil {
 			return nil, err
 		}
 	}
 	now, err := config.For(have)
 	if err == nil {
-		err = p.sendApply(ctx, now)
+		err = p.writer.Apply(ctx, now)
 	}
 	switch {
 	case have != nil && apierrors.IsInvalid(err):
@@ -58,7 +59,7 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 		return nil, err
 	}
 	p.checks[w.id] = w.checkReply(now, config)
-	if logWrite(ctx, w.id, have, now); have != nil {
+	if writer.Log(ctx, w.id, have, now); have != nil {
 		p.warnOfReverts(ctx, w, config, before, now)
 	}
 	return now, nil
@@ -68,7 +69,7 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 func (p *pass) warnOfReverts(ctx context.Context, w *wanted, config fields.Marked, before, after client.Object) {
 	paths, managers := config.Reverted(before, after)
 	if isTakeover := w.Former != nil || managers != nil && sets.New(w.takeFields...).HasAll(managers...); len(paths) > 0 && !isTakeover {
-		p.warn(ctx, p.out.of(w.kind, w.id), "Reverted", fmt.Sprintf("undid a change by %s to %s", cmp.Or(explain.List(managers), "another writer"), explain.List(paths)))
+		p.warn(ctx, p.out.Of(w.kind, w.id), "Reverted", fmt.Sprintf("undid a change by %s to %s", cmp.Or(explain.List(managers), "another writer"), explain.List(paths)))
 	}
 }
 

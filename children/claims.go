@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/claims"
@@ -20,6 +19,7 @@ import (
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/names"
 )
 
@@ -30,7 +30,7 @@ func (p *pass) disarm(ctx context.Context, set kinds.Object) (client.Object, err
 	if !claims.Of(set.Object).DeletesClaims {
 		return set.Object, nil
 	}
-	return p.patch(ctx, set, func(obj client.Object) error {
+	return p.writer.Patch(ctx, set, func(obj client.Object) error {
 		const policy = "persistentVolumeClaimRetentionPolicy"
 		return errors.Join(kinds.SetField(obj, "Retain", "spec", policy, "whenDeleted"), kinds.SetField(obj, "Retain", "spec", policy, "whenScaled"))
 	})
@@ -82,7 +82,7 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 		case !set.Uses(claim.GetName()):
 		case kinds.IsTerminating(claim):
 			p.wanted.Insert(claim.ID())
-			p.out.about(claim).is(ReasonTerminating, explain.Going(claim))
+			p.out.About(claim).Is(outcome.Terminating, explain.Going(claim))
 		default:
 			p.wanted.Insert(claim.ID())
 			p.grow(ctx, set, claim)
@@ -101,7 +101,7 @@ func (p *pass) moveClaims(ctx context.Context, w *wanted, stored client.Object) 
 		}
 	}
 	if p.missedClaim {
-		return errClaimsFirst
+		return outcome.Wait("it waits until its claims have moved")
 	}
 	return err
 }
@@ -112,7 +112,7 @@ func (p *pass) forgetClaims(ctx context.Context, w *wanted) error {
 	found, err := p.reader.ListCached(ctx, p.judge.Owner, p.scope.Kinds.Find(kinds.Claim))
 	for _, claim := range found {
 		if err == nil && claim.GetNamespace() == w.id.Namespace && p.judge.SetOf(claim.Object) == w.id.Name && p.judge.IsNoted(claim.Object) {
-			claim.Object, err = p.patch(ctx, claim, func(obj client.Object) error { p.judge.Unnote(obj); return nil })
+			claim.Object, err = p.writer.Patch(ctx, claim, func(obj client.Object) error { p.judge.Unnote(obj); return nil })
 			if err == nil {
 				p.claims[claim.ID()] = claim
 			}
@@ -147,15 +147,6 @@ func (p *pass) listClaimsLive(ctx context.Context, set claims.Set, unlabelledToo
 	return p.scope.ListClaimsIn(ctx, p.scope.Live, set, client.MatchingLabels(set.Labels))
 }
 
-// checkSet makes sure that a set from the cache has not been replaced by somebody else's.
-func (p *pass) checkSet(ctx context.Context, set kinds.Object) error {
-	now, err := set.Kind.Get(ctx, p.scope.Live, set.ID())
-	if err == nil && (now == nil || now.GetUID() != set.GetUID() || now.GetResourceVersion() != set.GetResourceVersion() && !p.judge.IsChild(now)) {
-		return staleChild(set.ID())
-	}
-	return err
-}
-
 // takeClaim gives a claim the marks of a retained child, with one write. It updates claim, and reports whether that is the owner's now.
 func (p *pass) takeClaim(ctx context.Context, set claims.Set, claim *kinds.Object, wish judge.Wish, note bool, isCurrent func() error) bool {
 	put, ok := p.judge.Claim(set, *claim, wish)
@@ -170,7 +161,7 @@ func (p *pass) takeClaim(ctx context.Context, set claims.Set, claim *kinds.Objec
 			err = p.guard.Allow(ctx, guard.Lasting)
 		}
 		if err == nil {
-			now, err = p.patch(ctx, *claim, func(obj client.Object) error {
+			now, err = p.writer.Patch(ctx, *claim, func(obj client.Object) error {
 				obj.SetOwnerReferences(unreffed.GetOwnerReferences())
 				return p.judge.Remark(obj, put)
 			})
@@ -193,7 +184,7 @@ func (p *pass) grow(ctx context.Context, set claims.Set, claim kinds.Object) {
 	if !grows {
 		return
 	}
-	now, err := p.patch(ctx, claim, func(obj client.Object) error {
+	now, err := p.writer.Patch(ctx, claim, func(obj client.Object) error {
 		return kinds.SetField(obj, size.String(), "spec", "resources", "requests", "storage")
 	})
 	if err == nil {
@@ -202,7 +193,7 @@ func (p *pass) grow(ctx context.Context, set claims.Set, claim kinds.Object) {
 	}
 	p.fail(claim.Kind, claim.ID(), fmt.Errorf("can't grow it to %s: %w", &size, err))
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
-		p.out.about(claim).err = nil // it is not bound yet, or its class can't grow; no retry mends that
+		p.out.About(claim).Err = nil // it is not bound yet, or its class can't grow; no retry mends that
 	}
 }
 
@@ -220,21 +211,11 @@ func (p *pass) withClaims(found []kinds.Object) []kinds.Object {
 	return found
 }
 
-// podOfScaledDown returns the name of the pod that a claim waits for after a scale-down, or "" if live reads show that it may go.
-func (p *pass) podOfScaledDown(ctx context.Context, claim kinds.Object) (string, error) {
-	id := names.ID{Group: kinds.StatefulSet.Group, Kind: kinds.StatefulSet.Kind, Namespace: claim.GetNamespace(), Name: p.judge.SetOf(claim.Object)}
-	pod := &metav1.PartialObjectMetadata{}
-	pod.SetGroupVersionKind(kinds.Pod.WithVersion("v1"))
-	key := client.ObjectKey{Namespace: id.Namespace, Name: claims.Set{Name: id.Name}.PodOf(claim.GetName())}
-	if err := p.scope.Live.Get(ctx, key, pod); err == nil {
-		return key.Name, nil
-	} else if !apierrors.IsNotFound(err) {
-		return "", fmt.Errorf("can't tell whether its pod has gone: %w", err)
+// checkSet makes sure that a set from the cache has not been replaced by somebody else's.
+func (p *pass) checkSet(ctx context.Context, set kinds.Object) error {
+	now, err := set.Kind.Get(ctx, p.scope.Live, set.ID())
+	if err == nil && (now == nil || now.GetUID() != set.GetUID() || now.GetResourceVersion() != set.GetResourceVersion() && !p.judge.IsChild(now)) {
+		return kinds.Stale(set.ID())
 	}
-	// An autoscaler may have scaled the set up again, and the pod may be about to come.
-	set, err := p.scope.Kinds.Find(kinds.StatefulSet).Get(ctx, p.scope.Live, id)
-	if err == nil && (set == nil || !p.judge.IsChild(set) || claims.Of(set).Uses(claim.GetName())) {
-		err = staleChild(id)
-	}
-	return "", err
+	return err
 }

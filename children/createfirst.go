@@ -13,12 +13,13 @@ import (
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/children/internal/reader"
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
 
-// checkNotLost returns errLost if the name of a child with CreateFirst is free, and data that depends on it exists.
+// checkNotLost returns outcome.ErrLost if the name of a child with CreateFirst is free, and data that depends on it exists.
 // It sets w.have if a live read finds the child, which the cache may lack.
 func (p *pass) checkNotLost(ctx context.Context, w *wanted) error {
 	later := p.want[slices.IndexFunc(p.want, func(other wanted) bool { return other.id == w.id })+1:]
@@ -32,7 +33,7 @@ func (p *pass) checkNotLost(ctx context.Context, w *wanted) error {
 		}
 		// The data is read first, since it is written last.
 		if w.have, err = w.kind.Get(ctx, p.scope.Live, w.id); w.have == nil && err == nil {
-			err = explain.Advise(fmt.Errorf("%w, or delete the data, such as %s", errLost, data), "to make a new one, leave out CreateFirst")
+			err = explain.Advise(fmt.Errorf("%w, or delete the data, such as %s", outcome.ErrLost, data), "to make a new one, leave out CreateFirst")
 		}
 		p.guard.ChildrenWereRead()
 		return err

@@ -3,16 +3,13 @@ package children
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
-	"github.com/kinship/kinship/children/internal/reader"
 	"github.com/kinship/kinship/names"
 )
 
@@ -44,24 +41,7 @@ func (p *pass) isOccupied(ctx context.Context, id names.ID) (bool, error) {
 	if !kinds.IsContainer(id.GroupKind()) || p.occupied.Has(id) {
 		return p.occupied.Has(id), nil
 	}
-	stays := func(obj client.Object) bool { return !kinds.IsTerminating(obj) && p.scope.HasRetainedRecord(obj) }
-	for _, k := range p.scope.Kinds {
-		namespaces := p.scope.Searched(k, "")
-		switch {
-		case id.GroupKind() == kinds.Namespace && k.Scope() != meta.RESTScopeNameRoot:
-			namespaces = []string{id.Name}
-		case !slices.Contains(p.scope.Kinds.ContainersOf(k, ""), id):
-			continue
-		}
-		objs, err := p.scope.ListIn(ctx, p.scope.Live, k, namespaces, client.MatchingLabelsSelector{Selector: p.scope.SelectorOfAll()})
-		if err != nil && !reader.IsUnserved(err) {
-			return false, fmt.Errorf("can't tell whether it holds retained data: %w", err)
-		}
-		if slices.ContainsFunc(objs, stays) {
-			return true, nil
-		}
-	}
-	return false, nil
+	return p.scope.HoldsRetained(ctx, id)
 }
 
 // secureData gives a child that stays the marks that its life requires, and updates d.
@@ -91,6 +71,6 @@ func (p *pass) retain(ctx context.Context, d *judge.Prune) error {
 		return err
 	}
 	p.occupied.Insert(p.scope.Kinds.ContainersOf(d.Kind, d.GetNamespace())...)
-	p.out.about(d.Object).retained = true
+	p.out.About(d.Object).IsRetained = true
 	return nil
 }

@@ -5,9 +5,10 @@ import (
 
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/outcome"
 )
 
-// checkFormers returns a waitError if a former owner of the Set's kind is being deleted. After an orphaning
+// checkFormers returns an outcome.Wait if a former owner of the Set's kind is being deleted. After an orphaning
 // delete, this child's missing ref may be what keeps that owner's last pass from deleting its other children.
 func (p *pass) checkFormers(ctx context.Context, former *marks.Former) error {
 	if former == nil {
@@ -22,7 +23,7 @@ func (p *pass) checkFormers(ctx context.Context, former *marks.Former) error {
 			return err
 		case owner != nil && kinds.IsTerminating(owner):
 			p.awaited = append(p.awaited, id)
-			return waitError("it waits until its former owner " + id.String() + " has gone")
+			return outcome.Wait("it waits until its former owner " + id.String() + " has gone")
 		}
 	}
 	return nil

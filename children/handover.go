@@ -23,7 +23,7 @@ func (p *pass) clearTheWay(ctx context.Context, w *wanted, have client.Object, c
 		managers = slices.Concat(managers, w.Former.Managers)
 	}
 	if w.Former != nil || config.MayTakeFrom(have, managers) || config.MayBeInTheWay(have) && !isAsApplied(have) {
-		stored, err := p.readWhole(ctx, w, have)
+		stored, err := p.writer.ReadWhole(ctx, w.kind.With(have))
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +45,7 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 	if len(stored.GetManagedFields()) == 0 && slices.Contains(managers, fields.FirstWriter) {
 		// The server names the first writer only at the first apply.
 		probe := config.Nothing(stored)
-		if err := p.sendApply(ctx, probe, client.DryRunAll); err != nil {
+		if err := p.writer.Apply(ctx, probe, client.DryRunAll); err != nil {
 			return nil, err
 		}
 		taken.SetManagedFields(probe.GetManagedFields())
@@ -66,7 +66,7 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 	if apierrors.IsInvalid(err) && w.replaceable != nil && w.Former == nil {
 		// The config may need a replacement whatever becomes of those fields.
 		apply, _ := config.For(stored)
-		if refusal := p.sendApply(ctx, apply, client.DryRunAll); apierrors.IsInvalid(refusal) {
+		if refusal := p.writer.Apply(ctx, apply, client.DryRunAll); apierrors.IsInvalid(refusal) {
 			return nil, p.replace(ctx, w, stored, config, refusal)
 		}
 	}
@@ -80,7 +80,7 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 			return nil, err
 		}
 	}
-	if err := p.sendPatch(ctx, w.kind.With(stored), taken); err != nil {
+	if err := p.writer.SendPatch(ctx, w.kind.With(stored), taken); err != nil {
 		return nil, err
 	}
 	logr.FromContextOrDiscard(ctx).Info("Took over fields", "child", w.id.String(), "managers", from, "fields", config.Changes(stored, result))

@@ -37,7 +37,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 			if obj.GetNamespace() == w.id.Namespace && p.judge.SetOf(obj.Object) == w.id.Name {
 				p.occupied.Insert(obj.ID())
 				p.leavesClaims = true
-				p.warn(ctx, p.out.about(obj), "Orphaned", "somebody else's StatefulSet may use it, so it is left")
+				p.warn(ctx, p.out.About(obj), "Orphaned", "somebody else's StatefulSet may use it, so it is left")
 			}
 		}
 		return nil
@@ -88,7 +88,7 @@ func (p *pass) warnOfUnseenClaims(ctx context.Context, w *wanted) error {
 	for _, claim := range found {
 		if put, ok := p.judge.Claim(set, claim, judge.Wish{}); ok && put.Step == judge.Take && !p.judge.IsStamped(claim.Object) {
 			p.leavesClaims = true
-			p.warn(ctx, p.out.about(claim), "Orphaned", "its StatefulSet went before the claim was seen, so the claim is left; if it is to go, delete it by hand")
+			p.warn(ctx, p.out.About(claim), "Orphaned", "its StatefulSet went before the claim was seen, so the claim is left; if it is to go, delete it by hand")
 		}
 	}
 	return err

@@ -13,7 +13,9 @@ import (
 	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/children/internal/reader"
+	"github.com/kinship/kinship/children/internal/writer"
 	"github.com/kinship/kinship/names"
 )
 
@@ -22,10 +24,11 @@ type pass struct {
 	set    *Set
 	scope  *reader.Scope
 	reader reader.Reader
+	writer writer.Writer
 	judge  *judge.Judge
 	guard  *guard.Guard
 
-	out       outcomes
+	out       outcome.List
 	checks    reader.Checks // what is known about the Apply children
 	ownerErrs []error
 
@@ -36,10 +39,10 @@ type pass struct {
 	occupied sets.Set[names.ID]        // data that DeleteData is not asked about: containers that hold a child that stays, and claims that another's set uses
 
 	// What pruning waits for.
-	unready  *outcome           // an awaited child that is not ready
-	partial  bool               // a kind could not be listed, and a child with DeleteFirst may be out of sight
-	blocker  *outcome           // the first wanted child that is not as it should be
-	blockers map[place]*outcome // the first such child for each place
+	unready  *outcome.Child           // an awaited child that is not ready
+	partial  bool                     // a kind could not be listed, and a child with DeleteFirst may be out of sight
+	blocker  *outcome.Child           // the first wanted child that is not as it should be
+	blockers map[place]*outcome.Child // the first such child for each place
 
 	leavesClaims bool // a terminating owner leaves claims that may be its own
 	missedClaim  bool // a claim could not be taken
@@ -67,7 +70,8 @@ func (s *Set) newPass(owner client.Object) (*pass, error) {
 	}
 	p := &pass{
 		set: s, scope: s.scope, reader: s.scope.ByLabel(), judge: &judge.Judge{Owner: marks, Asks: s.deleteData != nil, Containers: sets.New[names.ID](), ScaledDown: sets.New[names.ID]()},
-		checks: reader.Checks{}, wanted: sets.New[names.ID](), claims: map[names.ID]kinds.Object{}, occupied: sets.New[names.ID](), blockers: map[place]*outcome{},
+		writer: writer.Writer{Cluster: s.scope.Cluster, FieldManager: s.scope.FieldManager},
+		checks: reader.Checks{}, wanted: sets.New[names.ID](), claims: map[names.ID]kinds.Object{}, occupied: sets.New[names.ID](), blockers: map[place]*outcome.Child{},
 	}
 	if w := s.watcher.Load(); w != nil {
 		p.reader = w
@@ -80,10 +84,8 @@ func (s *Set) newPass(owner client.Object) (*pass, error) {
 func (p *pass) fail(k *kinds.Kind, id names.ID, err error, objs ...client.Object) {
 	if err == nil || errors.Is(err, p.guard.Stale()) {
 		p.failOwner(err)
-	} else if wait := waitError(""); errors.As(err, &wait) {
-		p.out.of(k, id).is(ReasonHeldBack, wait.Error())
 	} else {
-		p.out.of(k, id).fail(explain.Scrub(err, objs...), "child "+id.String()+" of "+p.judge.ID.String())
+		p.out.Of(k, id).Fail(explain.Scrub(err, objs...), "child "+id.String()+" of "+p.judge.ID.String())
 	}
 }
 
@@ -91,7 +93,7 @@ func (p *pass) fail(k *kinds.Kind, id names.ID, err error, objs ...client.Object
 func (p *pass) failOwner(err error) {
 	if err != nil && !slices.ContainsFunc(p.ownerErrs, func(earlier error) bool { return errors.Is(earlier, err) || errors.Is(err, earlier) }) {
 		p.ownerErrs = append(p.ownerErrs, err)
-		p.out.add(p.set.ownerKind, p.judge.ID).fail(explain.Scrub(err, p.judge.Object), "owner "+p.judge.ID.String())
+		p.out.Add(p.set.ownerKind, p.judge.ID).Fail(explain.Scrub(err, p.judge.Object), "owner "+p.judge.ID.String())
 	}
 }
 
@@ -102,9 +104,9 @@ func (p *pass) isCancelled(ctx context.Context) bool {
 }
 
 // warn logs something that is no Problem, and has an Event recorded for it.
-func (p *pass) warn(ctx context.Context, about *outcome, reason, note string) {
-	about.event, about.note = reason, note
-	logr.FromContextOrDiscard(ctx).Info(reason, "object", about.id.String(), "note", note)
+func (p *pass) warn(ctx context.Context, about *outcome.Child, reason, note string) {
+	about.Event, about.Note = reason, note
+	logr.FromContextOrDiscard(ctx).Info(reason, "object", about.ID.String(), "note", note)
 }
 
 // makeWitness gives the owner the finalizer and a witness. A failure is reported, and holds back no child's content.

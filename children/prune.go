@@ -10,6 +10,7 @@ import (
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/names"
 )
 
@@ -38,8 +39,8 @@ func (p *pass) prune(ctx context.Context, unwanted []judge.Prune) (left leftover
 		if p.isCancelled(ctx) {
 			return leftovers{failed: true}
 		}
-		out, waitsFor := p.out.about(d.Object), p.obstacleToPruning(d)
-		out.is("", "")
+		out, waitsFor := p.out.About(d.Object), p.obstacleToPruning(d)
+		out.Is(outcome.Fine, "")
 		switch {
 		case first != names.ID{} && d.Life != marks.DeletedFirst:
 			waitsFor = first.String() + " has gone"
@@ -50,15 +51,15 @@ func (p *pass) prune(ctx context.Context, unwanted []judge.Prune) (left leftover
 		var err error
 		switch {
 		case d.Fate == judge.Suspect:
-			if out.suspect, out.why = true, "it is not wanted, and is left alone: "+d.Why; d.Holds {
-				out.reason = ReasonSuspect
+			if out.IsSuspect, out.Why = true, "it is not wanted, and is left alone: "+d.Why; d.Holds {
+				out.Reason = outcome.Suspect
 			}
 		case d.Fate == judge.Going:
-			out.is(ReasonTerminating, explain.Going(d.Object))
+			out.Is(outcome.Terminating, explain.Going(d.Object))
 		case d.Fate == judge.Retain:
 			done, err = p.pruneData(ctx, &d, waitsFor)
 		case waitsFor != "":
-			out.is(ReasonHeldBack, "it is not pruned until "+waitsFor)
+			out.Is(outcome.HeldBack, "it is not pruned until "+waitsFor)
 			p.hintAtBlocked(d)
 		default:
 			if done, err = p.pruneOrdinary(ctx, &d); done && d.Fate == judge.Delete {
@@ -79,7 +80,7 @@ func (p *pass) pruneOrdinary(ctx context.Context, d *judge.Prune) (done bool, _ 
 		if occupied, err := p.isOccupied(ctx, d.ID()); err != nil {
 			return false, err
 		} else if occupied {
-			d.Fate, p.out.about(d.Object).retained = judge.Retain, true
+			d.Fate, p.out.About(d.Object).IsRetained = judge.Retain, true
 			return true, nil
 		}
 	}
@@ -103,12 +104,12 @@ func (p *pass) pruneOrdinary(ctx context.Context, d *judge.Prune) (done bool, _ 
 func (p *pass) pruneData(ctx context.Context, d *judge.Prune, waitsFor string) (done bool, _ error) {
 	switch givenUp := d.MayBeAsked && p.isGivenUp(p.judge.Object, *d); {
 	case givenUp && waitsFor != "":
-		p.out.about(d.Object).is(ReasonHeldBack, "it is not deleted until "+waitsFor)
+		p.out.About(d.Object).Is(outcome.HeldBack, "it is not deleted until "+waitsFor)
 		return false, p.secureData(ctx, d)
 	case givenUp:
 		if p.judge.ScaledDown.Has(d.ID()) {
-			if pod, err := p.podOfScaledDown(ctx, d.Object); err != nil || pod != "" {
-				p.out.about(d.Object).is(ReasonHeldBack, "it is not deleted until the Pod "+pod+" has gone")
+			if pod, err := p.scope.PodOfScaledDown(ctx, p.judge.Owner, d.Object); err != nil || pod != "" {
+				p.out.About(d.Object).Is(outcome.HeldBack, "it is not deleted until the Pod "+pod+" has gone")
 				return false, err
 			}
 		}

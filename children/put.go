@@ -14,6 +14,7 @@ import (
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/hashkey"
 )
 
@@ -122,24 +123,24 @@ func (p *pass) settle(w *wanted, now client.Object, err error) {
 		ready = false
 	}
 	if !ready && p.unready == nil {
-		p.unready = p.out.of(w.kind, w.id)
+		p.unready = p.out.Of(w.kind, w.id)
 	}
 	switch err = cmp.Or(err, showErr); {
 	case errors.Is(err, errReplacing):
-		p.block(w).is(ReasonTerminating, errReplacing.Error())
+		p.block(w).Is(outcome.Terminating, errReplacing.Error())
 	case err != nil:
 		p.block(w)
 		p.fail(w.kind, w.id, err, w.have, w.content())
 	case w.Step == judge.Wait:
-		p.block(w).is(ReasonTerminating, explain.Going(w.have))
+		p.block(w).Is(outcome.Terminating, explain.Going(w.have))
 	case w.heldBack:
-		p.out.of(w.kind, w.id).is(ReasonHeldBack, "it waits for "+p.unready.id.String())
+		p.out.Of(w.kind, w.id).Is(outcome.HeldBack, "it waits for "+p.unready.ID.String())
 	case !ready && now == nil:
-		p.unready.is(ReasonNotReady, "it does not exist")
+		p.unready.Is(outcome.NotReady, "it does not exist")
 	case !ready:
 		why, stalled := explain.Readiness(now)
-		if p.unready.is(ReasonNotReady, why); stalled {
-			p.unready.reason = ReasonStalled
+		if p.unready.Is(outcome.NotReady, why); stalled {
+			p.unready.Reason = outcome.Stalled
 		}
 	}
 }

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/children/internal/reader"
 	"github.com/kinship/kinship/names"
 )
@@ -56,7 +56,7 @@ func (p *pass) read(ctx context.Context, want []wanted) (found []kinds.Object, c
 
 // readLive returns all that may be the owner's children right now. A cache may lack a child that was just created.
 func (p *pass) readLive(ctx context.Context) (found []kinds.Object, _ error) {
-	written := p.out.ids(func(c *outcome) bool { return c.did&(deleted|updated) != 0 })
+	written := p.out.Did(outcome.Deleted | outcome.Updated)
 	for _, k := range p.scope.Kinds {
 		objs, err := p.reader.ListLive(ctx, p.judge.Owner, k, written)
 		if err := p.scope.UnlessAbsent(k, err, time.Now()); err != nil {
@@ -102,17 +102,4 @@ func (p *pass) judgeUnwanted(found []kinds.Object) (unwanted []judge.Prune) {
 		}
 	}
 	return unwanted
-}
-
-// readWhole reads have again, live, because a Go type or a cache's transform may have dropped a value.
-func (p *pass) readWhole(ctx context.Context, w *wanted, have client.Object) (*unstructured.Unstructured, error) {
-	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(w.kind.GroupVersionKind)
-	if err := p.scope.Live.Get(ctx, client.ObjectKeyFromObject(have), stored); client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("can't read its stored fields: %w", err)
-	}
-	if stored.GetResourceVersion() != have.GetResourceVersion() {
-		return nil, staleChild(w.id)
-	}
-	return stored, nil
 }

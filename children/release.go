@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
@@ -34,7 +33,7 @@ func (p *pass) release(ctx context.Context) {
 	var done bool
 	if orphaning {
 		if i := slices.IndexFunc(found, p.judge.LostItsRef); !known.Orphan && i >= 0 {
-			p.warn(ctx, p.out.about(found[i]), "Orphaned", "it has no ownerRef, as after an orphaning delete, so all of the owner's children are left; if they are to go, delete them by hand")
+			p.warn(ctx, p.out.About(found[i]), "Orphaned", "it has no ownerRef, as after an orphaning delete, so all of the owner's children are left; if they are to go, delete them by hand")
 		}
 		done = p.rescue(ctx, found, true)
 	} else if !slices.ContainsFunc(found, isKept) {
@@ -90,48 +89,6 @@ func (p *pass) pruneAll(ctx context.Context, found []kinds.Object) bool {
 		unwanted = append(left.rest, p.judgeUnwanted(terminating)...)
 	}
 	return false
-}
-
-// attend is the pass for a terminating owner that Sync doesn't hold. It goes by the cache.
-func (p *pass) attend(ctx context.Context) {
-	known := p.guard.Deletion
-	if !known.Orphan && !known.Foreground && len(p.judge.LastWanted) == 0 {
-		return
-	}
-	found, _ := p.read(ctx, nil)
-	p.reportCollected(found)
-	p.rescue(ctx, found, known.Orphan)
-}
-
-// reportCollected names the children that the garbage collector waits for in a foreground delete.
-func (p *pass) reportCollected(found []kinds.Object) {
-	for _, obj := range found {
-		if p.guard.Deletion.Foreground && kinds.IsTerminating(obj) && p.judge.ControlOf(obj.Object) == marks.ThisOwner {
-			p.out.about(obj).is(ReasonTerminating, explain.Going(obj))
-		}
-	}
-}
-
-// rescue saves children from the garbage collector: it records the retained ones, and after an
-// orphaning delete takes the refs off the others. It deletes nothing, and reports whether all went well.
-func (p *pass) rescue(ctx context.Context, found []kinds.Object, orphaning bool) (ok bool) {
-	ok = true
-	for _, d := range p.judgeUnwanted(found) {
-		if p.isCancelled(ctx) {
-			return false
-		}
-		var err error
-		// After an orphaning delete, a child's missing ownerRef may be the only sign of it. A record would explain
-		// the missing ref, so after a restart Sync would delete the other children. Leave such a child unrecorded.
-		if d.Fate == judge.Retain && (!orphaning || p.judge.LifeOf(d.Object.Object) != marks.Ordinary) {
-			err = p.retain(ctx, &d)
-		} else if orphaning {
-			err = p.disown(ctx, d.Object)
-		}
-		p.fail(d.Kind, d.ID(), err, d.Object.Object)
-		ok = ok && err == nil
-	}
-	return ok
 }
 
 func (p *pass) holdOwner(why error) {

@@ -48,22 +48,22 @@ func (p *pass) replace(ctx context.Context, w *wanted, have client.Object, confi
 	if err != nil {
 		return err
 	}
-	if err := p.delete(ctx, w.kind.With(have), w.replace); client.IgnoreNotFound(err) != nil {
+	if err := p.writer.Delete(ctx, w.kind.With(have), w.replace); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("can't delete it to replace it: %w", err)
 	}
 	if orphans {
-		p.warn(ctx, p.out.of(w.kind, w.id), "Replacing", "it is being replaced, and its pods have no owner until the new one is there")
+		p.warn(ctx, p.out.Of(w.kind, w.id), "Replacing", "it is being replaced, and its pods have no owner until the new one is there")
 	}
 	return errReplacing
 }
 
 // tryReplacing asks the server whether a replacement is needed, and would work.
 func (p *pass) tryReplacing(ctx context.Context, w *wanted, have client.Object, config fields.Marked) error {
-	stored, err := p.readWhole(ctx, w, have)
+	stored, err := p.writer.ReadWhole(ctx, w.kind.With(have))
 	if err != nil {
 		return err
 	}
-	if err := p.sendApply(ctx, config.Keeping(stored, w.replaceable), client.DryRunAll); err != nil {
+	if err := p.writer.Apply(ctx, config.Keeping(stored, w.replaceable), client.DryRunAll); err != nil {
 		return fmt.Errorf("the server also refuses it for another cause than an immutable field: %w", err)
 	}
 	// The server validates an object before it finds that the name is taken.
@@ -107,6 +107,6 @@ func (p *pass) warnOfStrandedPods(ctx context.Context, w *wanted) {
 	// A foreground delete takes a child away too, so its absence shows nothing then.
 	obj, err := w.kind.Get(ctx, p.scope.Live, w.id)
 	if err == nil && obj == nil && !p.guard.Deletion.Foreground || obj != nil && slices.Contains(obj.GetFinalizers(), metav1.FinalizerOrphanDependents) {
-		p.warn(ctx, p.out.of(w.kind, w.id), "Orphaned", "if it was being replaced when its owner was deleted, its pods still run with no owner; delete them by hand")
+		p.warn(ctx, p.out.Of(w.kind, w.id), "Orphaned", "if it was being replaced when its owner was deleted, its pods still run with no owner; delete them by hand")
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/names"
 )
 
@@ -69,16 +70,6 @@ const (
 	ReasonStale Reason = "Stale"
 )
 
-var worstFirst = []Reason{ReasonLost, ReasonFailed, ReasonConflict, ReasonStalled, ReasonSuspect, ReasonNotReady, ReasonTerminating, ReasonHeldBack, ReasonStale}
-
-// rank is the place of r in worstFirst. No reason comes last.
-func (r Reason) rank() int {
-	if r == "" {
-		return len(worstFirst)
-	}
-	return slices.Index(worstFirst, r)
-}
-
 // Condition returns a condition for the owner's status, to pass to meta.SetStatusCondition.
 // It is True with the reason "Synced" if there is no Problem. Otherwise it is False, with the
 // first Problem's reason and message, and a count of the others. It has no time, and is the
@@ -97,5 +88,20 @@ func (r Report) Condition(conditionType string, generation int64) (c metav1.Cond
 	if lasting > 1 {
 		c.Message += fmt.Sprintf(" (and %d more)", lasting-1)
 	}
-	return c, lasting == len(r.Problems) || first.Reason.rank() <= ReasonConflict.rank()
+	return c, lasting == len(r.Problems) || slices.Contains([]Reason{ReasonLost, ReasonFailed, ReasonConflict}, first.Reason)
+}
+
+func reportOf(out *outcome.List) Report {
+	r := Report{
+		Created: out.Did(outcome.Created), Updated: out.Did(outcome.Updated), Deleted: out.Did(outcome.Deleted),
+		Pending:  out.IDs((*outcome.Child).IsPending),
+		Suspect:  out.IDs(func(c *outcome.Child) bool { return c.IsSuspect }),
+		Retained: out.IDs(func(c *outcome.Child) bool { return c.IsRetained }),
+	}
+	for _, c := range out.WorstFirst() {
+		if c.Reason != outcome.Fine {
+			r.Problems = append(r.Problems, Problem{c.ID, Reason(c.Reason.String()), c.Say(c.Why)})
+		}
+	}
+	return r
 }

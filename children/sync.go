@@ -55,16 +55,16 @@ func (s *Set) Sync(ctx context.Context, owner client.Object, want ...Child) (Rep
 	if err != nil {
 		return Report{Problems: []Problem{{Reason: ReasonFailed, Message: explain.Message(err)}}}, err
 	}
-	defer func() { p.reader.Remember(ctx, owner, append(p.out.awaited(), p.awaited...), p.checks) }() // also if a mutate function panics
+	defer func() { p.reader.Remember(ctx, owner, append(p.out.Awaited(), p.awaited...), p.checks) }() // also if a mutate function panics
 	if kinds.IsTerminating(owner) {
 		p.cleanUp(ctx, want)
 	} else {
 		p.reconcile(ctx, want)
 	}
-	if p.out.sort(); s.events != nil {
-		p.out.record(s.events, owner)
+	if s.events != nil {
+		p.out.Record(s.events, owner)
 	}
-	return p.out.result()
+	return reportOf(&p.out), p.out.Err()
 }
 
 // reconcile is the pass for an owner that is not being deleted.
@@ -170,7 +170,7 @@ func (p *pass) cleanUp(ctx context.Context, children []Child) {
 	wasKnown := p.guard.Deletion.Orphan
 	err := p.guard.AskWitness(ctx)
 	if p.guard.Deletion.Orphan && !wasKnown {
-		p.warn(ctx, p.out.add(p.set.ownerKind, p.judge.ID), "Orphaned", "its witness shows an orphaning delete, so all of its children are left")
+		p.warn(ctx, p.out.Add(p.set.ownerKind, p.judge.ID), "Orphaned", "its witness shows an orphaning delete, so all of its children are left")
 	}
 	switch {
 	case err != nil:

@@ -12,6 +12,7 @@ import (
 	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/children/internal/writer"
 	"github.com/kinship/kinship/hashkey"
 )
 
@@ -36,7 +37,7 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 		return nil, fmt.Errorf("%w: %w", hashkey.ErrInvalid, errDeletesClaims)
 	case have == nil:
 		if err = p.scope.Client.Create(ctx, obj); err == nil {
-			logWrite(ctx, w.id, nil, obj)
+			writer.Log(ctx, w.id, nil, obj)
 		}
 		return obj, err
 	case reflect.DeepEqual(obj, have), equality.Semantic.DeepEqual(obj, have):
@@ -48,7 +49,7 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 		}
 	}
 	// An update would erase whatever a cache's transform or an older Go type has dropped.
-	return obj, p.sendPatch(ctx, w.kind.With(have), obj)
+	return obj, p.writer.SendPatch(ctx, w.kind.With(have), obj)
 }
 
 func (p *pass) markAndMutate(w *wanted) error {

@@ -33,12 +33,6 @@ type Judge struct {
 // OwnerLives reports whether the owner is not being deleted.
 func (j *Judge) OwnerLives() bool { return !kinds.IsTerminating(j.Object) }
 
-// IsChild reports whether obj has the owner's stamp, and no other controller.
-func (j *Judge) IsChild(obj metav1.Object) bool {
-	control := j.ControlOf(obj)
-	return j.IsStamped(obj) && (control == marks.Nobody || control == marks.ThisOwner)
-}
-
 // Marking returns the marks for the child at id. have is nil if its name is free, or not yet read.
 func (j *Judge) Marking(id names.ID, have metav1.Object, life marks.Life, shared bool) marks.Marking {
 	m := marks.Marking{Life: life, Shared: shared}

@@ -120,3 +120,9 @@ func (o *Owner) ControlOf(obj metav1.Object) Control {
 	}
 	return SomebodyElse
 }
+
+// IsChild reports whether obj has the owner's stamp, and no other controller.
+func (o *Owner) IsChild(obj metav1.Object) bool {
+	control := o.ControlOf(obj)
+	return o.IsStamped(obj) && (control == Nobody || control == ThisOwner)
+}

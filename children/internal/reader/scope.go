@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
@@ -141,20 +140,4 @@ func (s *Scope) UnlessAbsent(k *kinds.Kind, err error, now time.Time) error {
 		return fmt.Errorf("the remote cluster may still be starting, so it must lack a kind for %s: %w", serverStart, err)
 	}
 	return nil
-}
-
-// ListClaimsIn lists the claims that have one of a StatefulSet's names, sorted.
-func (s *Scope) ListClaimsIn(ctx context.Context, from client.Reader, set claims.Set, opts ...client.ListOption) (found []kinds.Object, _ error) {
-	k := s.Kinds.Find(kinds.Claim)
-	objs, err := s.ListIn(ctx, from, k, []string{set.Namespace}, opts...)
-	if err != nil {
-		return nil, fmt.Errorf("can't list its claims: %w", err)
-	}
-	for _, obj := range objs {
-		if set.Names(obj.GetName()) {
-			found = append(found, k.With(obj))
-		}
-	}
-	slices.SortFunc(found, func(a, b kinds.Object) int { return strings.Compare(a.GetName(), b.GetName()) })
-	return found, nil
 }

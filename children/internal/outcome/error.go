@@ -1,4 +1,4 @@
-package children
+package outcome
 
 import (
 	"errors"
@@ -6,14 +6,26 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kinship/kinship/children/internal/explain"
-	"github.com/kinship/kinship/names"
 )
 
 // few is how many errors a pass spells out, and how many Events it records.
 const few = 5
+
+// Err joins the errors of the outcomes, or returns nil.
+func (l *List) Err() error {
+	var errs passError
+	for _, c := range l.WorstFirst() {
+		if c.Err != nil {
+			errs = append(errs, c.Err)
+		}
+	}
+	if errs == nil {
+		return nil
+	}
+	return errs
+}
 
 // passError joins the errors of a pass, worst first.
 type passError []error
@@ -42,21 +54,3 @@ func (e passError) Error() string {
 	}
 	return strings.Join(lines, "\n")
 }
-
-var (
-	errGone = errors.New("it has gone")
-	errLost = errors.New("it is missing, and a new one would not fit the data; restore it from a backup")
-)
-
-// staleChild is the error for a child that has changed or gone since it was read.
-func staleChild(id names.ID) error {
-	return apierrors.NewConflict(schema.GroupResource{Group: id.Group, Resource: id.Kind}, id.Name,
-		errors.New("the child has changed or gone since it was read; reconcile its owner again"))
-}
-
-// waitError says what a child waits for before it can be taken over.
-type waitError string
-
-func (e waitError) Error() string { return string(e) }
-
-const errClaimsFirst waitError = "it waits until its claims have moved"
