@@ -21,12 +21,13 @@ import (
 
 // pass is one call of Sync. Its steps have a file each: read, put, undo, prune and release.
 type pass struct {
-	set    *Set
-	scope  *reader.Scope
-	reader reader.Reader
-	writer writer.Writer
-	judge  *judge.Judge
-	guard  *guard.Guard
+	set     *Set
+	scope   *reader.Scope
+	reader  reader.Reader
+	writer  writer.Writer
+	judge   *judge.Judge
+	history *reader.History
+	guard   *guard.Guard
 
 	out       outcome.List
 	checks    reader.Checks // what is known about the Apply children
@@ -76,7 +77,8 @@ func (s *Set) newPass(owner client.Object) (*pass, error) {
 	if w := s.watcher.Load(); w != nil {
 		p.reader = w
 	}
-	p.guard = guard.New(s.owners, s.ownerKind, marks, s.scope.Finalizer, p.reader.History(owner.GetUID()))
+	p.history = p.reader.History(owner.GetUID())
+	p.guard = guard.New(s.owners, s.ownerKind, marks, s.scope.Finalizer, p.history)
 	return p, nil
 }
 

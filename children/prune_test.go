@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/children/childrentest"
 	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
@@ -190,4 +191,18 @@ func TestAFailedChildsErrorNamesTheChildThatItKeepsFromBeingPruned(t *testing.T)
 	_, err := w.try(byUpdate("home", "new", v1))
 	assert.ErrorIs(t, err, assert.AnError)
 	assert.ErrorContains(t, err, "ConfigMap/home/old is not pruned")
+}
+
+func TestAChildThatOnlyTheCacheStillHasIsDeletedOnce(t *testing.T) {
+	w := newWorld(t)
+	w.sync(byUpdate("home", "a", v1))
+	stale := childrentest.New(nil, w.read("home", "a"))
+	require.NoError(t, watchWithoutEvents(t.Context(), w.set, stale, stale))
+	require.NoError(t, w.Delete(t.Context(), w.read("home", "a")))
+	w.sync()
+	assert.Equal(t, []string{"delete ConfigMap/home/a"}, w.writes())
+	for range 2 {
+		assert.Zero(t, w.sync())
+		assert.Empty(t, w.requests)
+	}
 }

@@ -41,6 +41,7 @@ func (p *pass) read(ctx context.Context, want []wanted) (found []kinds.Object, c
 			complete = false
 		}
 	}
+	found = p.history.WithoutGone(found)
 	byID := make(map[names.ID]client.Object, len(found))
 	for _, obj := range found {
 		byID[obj.ID()] = obj.Object

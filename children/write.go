@@ -36,9 +36,12 @@ func (p *pass) drop(ctx context.Context, d judge.Prune) (err error) {
 		// By default the server would orphan a Job's pods.
 		err = p.writer.Delete(ctx, d.Object, metav1.DeletePropagationBackground)
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		p.out.About(d.Object).Did |= did
-	} else if !apierrors.IsNotFound(err) && !errors.Is(err, writer.ErrGone) {
+	case apierrors.IsNotFound(err), errors.Is(err, writer.ErrGone):
+		p.history.NoteGone(d.GetUID())
+	default:
 		return fmt.Errorf("can't prune it: %w", err)
 	}
 	return nil

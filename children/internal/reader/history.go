@@ -8,6 +8,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kinship/kinship/children/internal/kinds"
 )
 
 // Deletion is what is known about how an owner is being deleted.
@@ -34,6 +37,8 @@ type History struct {
 	known   Deletion
 	// older has unwanted children, each with a version of the owner that was read after the child was seen.
 	older map[types.UID]uint64
+	// gone has children that the server lacks and the cache still shows, as it does for ever once their CRD is uninstalled.
+	gone sets.Set[types.UID]
 }
 
 // Get returns what is known.
@@ -89,10 +94,37 @@ func (h *History) Forget(child types.UID) {
 	delete(h.older, child)
 }
 
+// NoteGone records that the server lacks a child.
+func (h *History) NoteGone(child types.UID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.gone == nil {
+		h.gone = sets.New[types.UID]()
+	}
+	h.gone.Insert(child)
+}
+
+// WithoutGone removes such children from all that the cache shows, and forgets those that it no longer shows.
+func (h *History) WithoutGone(cached []kinds.Object) []kinds.Object {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.gone) == 0 {
+		return cached
+	}
+	gone := h.gone
+	h.gone = sets.New[types.UID]()
+	return slices.DeleteFunc(cached, func(obj kinds.Object) bool {
+		if gone.Has(obj.GetUID()) {
+			h.gone.Insert(obj.GetUID())
+		}
+		return gone.Has(obj.GetUID())
+	})
+}
+
 func (h *History) isEmpty() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return !h.known.Seen && len(h.older) == 0
+	return !h.known.Seen && len(h.older)+len(h.gone) == 0
 }
 
 // versionOf returns the resourceVersion, which grows with each write to one object, or 0 if it is no number.
