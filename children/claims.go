@@ -68,7 +68,7 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 		// The set may have made the claim since the last pass, and this pass has scaled it down.
 		return w.Step == judge.Update && isNew() && claims.Of(w.have).Uses(name)
 	}
-	isCurrent := sync.OnceValue(func() error { return p.checkSet(ctx, w.kind.With(stored)) })
+	isCurrent := sync.OnceValue(func() error { return p.scope.CheckSet(ctx, p.judge.Owner, w.kind.With(stored)) })
 	for _, claim := range found {
 		if moved, ok := p.claims[claim.ID()]; ok {
 			claim = moved
@@ -209,13 +209,4 @@ func (p *pass) withClaims(found []kinds.Object) []kinds.Object {
 		found = append(found, p.claims[id])
 	}
 	return found
-}
-
-// checkSet makes sure that a set from the cache has not been replaced by somebody else's.
-func (p *pass) checkSet(ctx context.Context, set kinds.Object) error {
-	now, err := set.Kind.Get(ctx, p.scope.Live, set.ID())
-	if err == nil && (now == nil || now.GetUID() != set.GetUID() || now.GetResourceVersion() != set.GetResourceVersion() && !p.judge.IsChild(now)) {
-		return kinds.Stale(set.ID())
-	}
-	return err
 }

@@ -3,14 +3,12 @@ package children
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
-	"github.com/kinship/kinship/names"
 )
 
 // takeLastClaims takes the claims that a terminating owner's sets have made since the last pass. It reports whether all went well.
@@ -42,7 +40,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 		}
 		return nil
 	case stored == nil: // as after a foreground delete
-		for _, set := range p.remainsOf(w.id, found) {
+		for _, set := range p.judge.RemainsOf(w.id, found) {
 			err = cmp.Or(err, p.takeLive(ctx, set, judge.Wish{}))
 		}
 		return cmp.Or(err, p.warnOfUnseenClaims(ctx, w))
@@ -56,7 +54,6 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 	}
 	// While the set exists, it makes a deleted claim again for a pod that is Pending. The garbage collector would come too late.
 	all := p.judgeUnwanted(p.withClaims(found))
-	p.judge.TakeOver(all)
 	ours := slices.DeleteFunc(slices.Clone(all), func(d judge.Prune) bool {
 		return d.Kind.GroupKind() != kinds.Claim || p.judge.SetOf(d.Object.Object) != set.Name
 	})
@@ -92,21 +89,6 @@ func (p *pass) warnOfUnseenClaims(ctx context.Context, w *wanted) error {
 		}
 	}
 	return err
-}
-
-// remainsOf returns what the claims of a set that has gone show of it.
-func (p *pass) remainsOf(set names.ID, found []kinds.Object) (remains []claims.Set) {
-	for _, obj := range found {
-		known := slices.ContainsFunc(remains, func(s claims.Set) bool { return s.Names(obj.GetName()) })
-		if known || obj.Kind.GroupKind() != kinds.Claim || obj.GetNamespace() != set.Namespace || p.judge.SetOf(obj.Object) != set.Name || !p.judge.IsChild(obj.Object) {
-			continue
-		}
-		labels := maps.Clone(obj.GetLabels())
-		if maps.DeleteFunc(labels, func(key, _ string) bool { return p.judge.IsMarkKey(key) }); len(labels) > 0 {
-			remains = append(remains, claims.Like(obj.Object, set.Name, labels))
-		}
-	}
-	return remains
 }
 
 func (p *pass) takeLive(ctx context.Context, set claims.Set, wish judge.Wish) error {

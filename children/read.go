@@ -102,5 +102,6 @@ func (p *pass) judgeUnwanted(found []kinds.Object) (unwanted []judge.Prune) {
 			unwanted = append(unwanted, p.judge.Unwanted(obj))
 		}
 	}
+	p.judge.TakeOver(unwanted)
 	return unwanted
 }

@@ -52,7 +52,6 @@ func (p *pass) onlyWaits(ctx context.Context) bool {
 	}
 	found, complete := p.read(ctx, nil)
 	all := p.judgeUnwanted(found)
-	p.judge.TakeOver(all)
 	othersWait := slices.ContainsFunc(all, func(d judge.Prune) bool { return d.GoesFirst })
 	isDue := func(d judge.Prune) bool {
 		if d.Fate == judge.Retain {
@@ -70,7 +69,6 @@ func (p *pass) onlyWaits(ctx context.Context) bool {
 // pruneAll reports whether nothing is left that needs the finalizer.
 func (p *pass) pruneAll(ctx context.Context, found []kinds.Object) bool {
 	all := p.judgeUnwanted(found)
-	p.judge.TakeOver(all)
 	unwanted := all
 	for range 3 { // those that go first, the others, and the check that all are gone
 		left := p.prune(ctx, unwanted)

@@ -1,10 +1,14 @@
 package judge
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/names"
 )
 
 // Claim decides about a claim that has one of a StatefulSet's names, given the wish for that set.
@@ -17,4 +21,19 @@ func (j *Judge) Claim(set claims.Set, claim kinds.Object, w Wish) (Put, bool) {
 	put, err := j.Wanted(Wish{ID: claim.ID(), Life: marks.Retained, Adopt: mayTake, Formers: w.Formers}, have)
 	put.ClaimOf = set.Name
 	return put, err == nil
+}
+
+// RemainsOf returns what the claims of a set that has gone show of it.
+func (j *Judge) RemainsOf(set names.ID, found []kinds.Object) (remains []claims.Set) {
+	for _, obj := range found {
+		known := slices.ContainsFunc(remains, func(s claims.Set) bool { return s.Names(obj.GetName()) })
+		if known || obj.Kind.GroupKind() != kinds.Claim || obj.GetNamespace() != set.Namespace || j.SetOf(obj.Object) != set.Name || !j.IsChild(obj.Object) {
+			continue
+		}
+		labels := maps.Clone(obj.GetLabels())
+		if maps.DeleteFunc(labels, func(key, _ string) bool { return j.IsMarkKey(key) }); len(labels) > 0 {
+			remains = append(remains, claims.Like(obj.Object, set.Name, labels))
+		}
+	}
+	return remains
 }

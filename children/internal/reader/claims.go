@@ -50,3 +50,12 @@ func (s *Scope) PodOfScaledDown(ctx context.Context, o *marks.Owner, claim kinds
 	}
 	return "", err
 }
+
+// CheckSet makes sure that a set from the cache has not been replaced by somebody else's.
+func (s *Scope) CheckSet(ctx context.Context, o *marks.Owner, set kinds.Object) error {
+	now, err := set.Kind.Get(ctx, s.Live, set.ID())
+	if err == nil && (now == nil || now.GetUID() != set.GetUID() || now.GetResourceVersion() != set.GetResourceVersion() && !o.IsChild(now)) {
+		return kinds.Stale(set.ID())
+	}
+	return err
+}
