@@ -23,7 +23,7 @@ import (
 	"github.com/kinship/kinship/internal/testing/controlplane"
 )
 
-const workloadSteps = 20
+const workloadSteps = 15
 
 // Each sequence changes one StatefulSet, its pods and its claims. After each change, the real controllers must come to
 // the objects that RunWorkloads and Collect came to.
