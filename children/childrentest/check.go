@@ -21,6 +21,7 @@ type expectations struct {
 	claims      sets.Set[types.UID]  // children that Scenario.Advance made, as a StatefulSet does
 	swept       bool                 // those claims must go with the owner
 	chosen      sets.Set[types.UID]  // what existed when the user made the edit in Scenario.Protect; nil before
+	inUse       bool                 // a user's StatefulSet runs on those claims, and may need any other child too
 	formerOwner types.UID
 	blocked     bool // a user's object holds a name that the owner wants
 }

@@ -72,18 +72,19 @@ func (t *trial) checkSurplus(got, want []*unstructured.Unstructured) {
 }
 
 var (
-	revisionKind = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
-	claimKind    = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	revisionKind    = schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}
+	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	claimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 )
 
 // keptKinds hold a live owner's history or data.
 var keptKinds = sets.New(revisionKind, namespaceKind, claimKind, schema.GroupKind{Kind: "PersistentVolume"},
 	schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"})
 
-// mayStay reports whether an unwanted child is no leak: it is retained, or it is the history or the data of a live
-// owner, or Scenario.Edit has only paused it.
+// mayStay reports whether an unwanted child is no leak: it is retained or in use, or it is the history or the data
+// of a live owner, or Scenario.Edit has only paused it.
 func (t *trial) mayStay(u *unstructured.Unstructured) bool {
-	return t.isRetained(u) || t.want != nil && (keptKinds.Has(fakeserver.KeyOf(u).Kind) || hasSucceeded(u) || t.isPaused(u))
+	return t.isRetained(u) || t.inUse || t.want != nil && (keptKinds.Has(fakeserver.KeyOf(u).Kind) || hasSucceeded(u) || t.isPaused(u))
 }
 
 // isPaused reports whether u is a child that an owner created as Edit leaves it would lack, with none in its place.

@@ -11,7 +11,8 @@ const (
 	// TakenName puts a user's object at a child's name: before the owner exists, just before the reconciler creates the
 	// child, and in place of an existing child. The object has none of the child's labels. It is tried
 	// with the child's content, and with other content. An empty object is put at each name that the reconciler gets or
-	// deletes and never creates; that one may be changed, but not deleted.
+	// deletes and never creates; that one may be changed, but not deleted. If a user's StatefulSet takes over the claims,
+	// nothing that is left for it counts as leaked.
 	TakenName Hazard = "TakenName"
 
 	// CopiedChild copies a child with its labels and annotations, under another name or into another namespace. A copy

@@ -342,3 +342,23 @@ func TestARefThatStandsForThePolicyIsFoundInAForegroundDelete(t *testing.T) {
 		}))
 	}, childrentest.LatePolicy, []childrentest.Hazard{childrentest.ForegroundDelete}, "at once deleted in the foreground", "An ownerRef is such a record")
 }
+
+func TestLeavingAPasswordIsNoLeakOnlyIfAUsersStatefulSetRunsOnTheClaims(t *testing.T) {
+	twins(t, func(faulty bool) childrentest.Scenario {
+		return stateful(func(p pass) error {
+			if err := errors.Join(p.putSet(), p.putAccount()); err != nil {
+				return err
+			}
+			return p.store(&corev1.Secret{ObjectMeta: p.meta("password")}, func() error { return nil })
+		}, func(p pass) error {
+			var user client.Object = &appsv1.StatefulSet{ObjectMeta: p.meta("web")}
+			if faulty {
+				user = &corev1.ServiceAccount{ObjectMeta: p.meta("web")}
+			}
+			if p.exists(user) && !isMarked(user) && p.exists(&corev1.PersistentVolumeClaim{ObjectMeta: p.meta("data-web-1")}) {
+				return nil
+			}
+			return p.drop(&corev1.Secret{ObjectMeta: p.meta("password")})
+		})
+	}, childrentest.TakenName, deleting, "Secret/shop/password is not wanted, and is never deleted")
+}

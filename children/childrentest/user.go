@@ -105,6 +105,7 @@ func (t *trial) takeName(theirs *unstructured.Unstructured) {
 	t.remove(byUser, fakeserver.KeyOf(theirs))
 	t.createTheirs(theirs, trustsName)
 	t.blocked = t.want != nil
+	t.inUse = fakeserver.KeyOf(theirs).Kind == statefulSetKind && len(t.claims) > 0
 }
 
 // remove gets rid of an object, if it exists, whatever its finalizers.
