@@ -63,6 +63,7 @@ fi
 GOBIN=$dir go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 mkdir "$dir/release"
 git archive "${2:?the last release}" | tar -x -C "$dir/release"
+rm -r "$dir/release/examples" # nobody can import a program
 # Only the first section counts: the others are about earlier releases.
 awk '/^## /{section++} section == 1 && /^- \*\*Break:\*\* /' CHANGELOG.md >"$dir/named"
 failed=0
