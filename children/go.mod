@@ -42,7 +42,7 @@ require (
 	github.com/prometheus/client_model v0.6.1 // indirect
 	github.com/prometheus/common v0.62.0 // indirect
 	github.com/prometheus/procfs v0.15.1 // indirect
-	github.com/kinship/kinship v0.0.0-20261229022036-bb4ce7f1a937
+	github.com/kinship/kinship v0.0.0-20261229165543-16ac7653c130
 	github.com/spf13/pflag v1.0.6 // indirect
 	github.com/stretchr/testify v1.10.0
 	github.com/x448/float16 v0.8.4 // indirect
