@@ -64,8 +64,7 @@ func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
 }
 
 // Keep returns a child that stays as it is, if it exists. Use it for a child whose
-// content can't be worked out now, for a paused owner, or for a password that must
-// not be made again. Set obj's name and namespace as for [Update].
+// content can't be worked out now, or for a paused owner. Set obj's name and namespace as for [Update].
 //
 // Sync neither creates nor prunes the child, and changes only its marks: it gets back a lost
 // ownerRef or stamp. Without [Retain] or [DeleteFirst], the child stays held as it is stored,

@@ -89,15 +89,12 @@ func TestLinksLeadToFiles(t *testing.T) {
 }
 
 func TestTheManualLinksToNoInternalCodeOrTest(t *testing.T) {
-	const notToCopy = "internal/testing/childrencluster/handwritten/reconciler.go" // it shows what goes wrong
 	for page, text := range files(t, ".md") {
 		if page != "README.md" && path.Dir(page) != "docs" {
 			continue
 		}
 		for _, link := range links(page, text) {
-			if link != notToCopy {
-				assert.NotRegexp(t, `(^|/)internal(/|$)|_test\.go$`, link, "%s: put code to copy in an ordinary file under examples/", page)
-			}
+			assert.NotRegexp(t, `(^|/)internal(/|$)|_test\.go$`, link, "%s: put code to copy in an ordinary file under examples/", page)
 		}
 	}
 }
