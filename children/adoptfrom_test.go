@@ -197,7 +197,7 @@ func TestAdoptFromTakesNothingThatAThirdOwnerHas(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inBothStyles(t, func(t *testing.T, w *world, child style) {
+			inBothStyles(t, func(_ *testing.T, w *world, child style) {
 				w.syncUnder(formerKey, w.newOwner("home", "old"), child("home", "a", v1, children.DeleteFirst()))
 				claim(w)
 				_ = w.requireRefused(homeA, child("home", "a", v2, fromFormer))
