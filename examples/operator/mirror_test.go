@@ -120,7 +120,7 @@ func TestAUsersObjectAndAUsersCloneSurvive(t *testing.T) {
 	clone := awaitMirror(t, source, a)
 	clone.Name, clone.ResourceVersion = "my-copy", ""
 	controlplane.Create(t, admin, clone)
-	expectEvent(t, source, "Conflict", b+`/config" is not a child`)
+	expectEvent(t, source, "Conflict", b+"/config: the name is taken")
 	assertUntouched(t, blocker)
 	assert.Empty(t, o.Writes(b))
 
@@ -138,7 +138,7 @@ func TestABlockerThatTheCacheCannotSeeIsReported(t *testing.T) {
 	}})
 	home, a, _ := threeNamespaces(t)
 	blocker := controlplane.Create(t, admin, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a, Name: "config"}})
-	expectEvent(t, createSource(t, home, "config", a), "Conflict", "somebody's own object")
+	expectEvent(t, createSource(t, home, "config", a), "Conflict", "not made for this owner")
 	assertUntouched(t, blocker)
 }
 
@@ -191,7 +191,7 @@ func TestOfTwoSourcesThatWantOneNameTheFirstKeepsIt(t *testing.T) {
 	winner := createSource(t, a, name, shared)
 	child := awaitMirror(t, winner, shared)
 	loser := createSource(t, b, name, shared)
-	expectEvent(t, loser, "Conflict", "belongs to ConfigMap/"+a+"/")
+	expectEvent(t, loser, "Conflict", "a child of ConfigMap/"+a+"/")
 	assertUntouched(t, child)
 	remove(t, winner)
 	awaitMirror(t, loser, shared)
