@@ -87,8 +87,8 @@ test-cluster chaos bench-cost: $(call installed,$(ASSETS)/kube-apiserver)
 export KUBECTL HELM
 test-cluster: $(call installed,$(KUBECTL) $(HELM))
 
-# Each package starts its own control plane, so -p 1 runs one at a time.
-CLUSTER_FLAGS := -tags cluster -p 1 -count=1 -timeout 20m -skip '^TestChaos$$'
+# Each package starts its own control plane, so -p 1 runs one at a time. TestHazards needs none, and test-examples runs it.
+CLUSTER_FLAGS := -tags cluster -p 1 -count=1 -timeout 20m -skip '^(TestChaos|TestHazards)$$'
 test-cluster: oldest.mod
 	@$(ASSETS)/kube-apiserver --version
 	go test -C internal/testing $(CLUSTER_FLAGS) -modfile=oldest.mod ./childrencluster/...
@@ -152,7 +152,7 @@ $(BENCH_PARTS): bench-%:
 
 bench-once:
 	go test -C internal/testing/benchmarks -bench . -benchtime 1x
-	go test -C examples/database -run '^$$' -bench . -benchtime 1x
+	go test -C examples/database -run '^$$' -bench Hazards/DeleteDelete -benchtime 1x
 
 # Programs. A folder's name has the version, so that a new version is installed anew.
 
