@@ -57,7 +57,11 @@ func (p *pass) markAndMutate(w *wanted) error {
 	if err := p.judge.Remark(obj, w.Put); err != nil || w.mutate == nil {
 		return err
 	}
-	version, others := obj.GetResourceVersion(), p.judge.OtherStamps(obj)
+	version := obj.GetResourceVersion()
+	var others []hashkey.StampInfo
+	if w.Shared {
+		others = p.judge.OtherStamps(obj)
+	}
 	if err := w.mutate(); err != nil {
 		return explain.Advise(explain.Hide(err, obj, w.have), "that is from its mutate function")
 	}
