@@ -129,6 +129,11 @@ func byHand(ctx context.Context, c client.Client, owner client.Object) error {
 // timePasses times the owners' passes in turn. It reports their first ones apart,
 // since only those compare each Apply child with its configuration.
 func (s *settled) timePasses(b *testing.B, pass func(owner client.Object) error) {
+	// No controller runs here, so a pass starts the informers. Leave that to an owner that has no children.
+	stranger := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "stranger", UID: "stranger", ResourceVersion: "1"}}
+	_, err := s.set.Sync(b.Context(), stranger)
+	check(b, err)
+
 	var before, after goruntime.MemStats
 	goruntime.GC() // so that the first passes don't pay for the setup's garbage
 	goruntime.ReadMemStats(&before)
