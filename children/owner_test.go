@@ -260,3 +260,15 @@ func TestAChildThatCannotBeTakenBackIsAStray(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, strays, 1)
 }
+
+func TestAnOrphaningDeleteLeavesAUsersCopyToTheCollector(t *testing.T) {
+	w := newWorld(t)
+	w.sync(byUpdate("home", "a", v1), byUpdate("away", "a", v1))
+	clone := w.read("home", "a")
+	clone.Name, clone.ResourceVersion = "copy", ""
+	create(w, clone)
+	w.deleteOwner(metav1.DeletePropagationOrphan)
+	w.rereadOwner()
+	w.sync()
+	assert.Equal(t, []string{"patch ConfigMap/home/a", "patch Deployment/home/app"}, w.writes())
+}

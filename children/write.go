@@ -14,6 +14,7 @@ import (
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/children/internal/writer"
+	"github.com/kinship/kinship/hashkey"
 )
 
 // This file has the writes that several steps make.
@@ -49,8 +50,8 @@ func (p *pass) drop(ctx context.Context, d judge.Prune) (err error) {
 
 // disown takes the owner's ref off a child that the garbage collector must not delete.
 func (p *pass) disown(ctx context.Context, obj kinds.Object) error {
-	if p.judge.ControlOf(obj.Object) != marks.ThisOwner {
-		return nil
+	if p.judge.ControlOf(obj.Object) != marks.ThisOwner || p.judge.Marker.Check(obj.Object, p.judge.ID) == hashkey.Cloned {
+		return nil // a user's copy may have the ref too
 	}
 	if _, err := p.writer.Patch(ctx, obj, func(obj client.Object) error { p.judge.DropRefs(obj); return nil }); err != nil && !errors.Is(err, writer.ErrGone) {
 		return fmt.Errorf("can't remove its ownerRef after an orphaning delete: %w", err)
