@@ -113,7 +113,7 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 			func(r *http.Request) { c.judgeDelete(name, r) },
 			func(r *http.Response) { c.recordRead(name, r); c.recordWrite(name, r) }))
 	}
-	c.awaitCollector() // it looks for new kinds every 30 seconds
+	c.awaitCollector() // it may still be starting
 	c.restartReplicas()
 	return c
 }

@@ -19,7 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// Run is a TestMain. It calls setUp with an administrator's config, and then runs the tests.
+// Run is a TestMain. It calls setUp with an administrator's config, starts the controllers, and runs the tests.
+// The garbage collector looks for new kinds at its start and then every 30 seconds, so setUp should install the CRDs.
 //
 // The tests run in a child process, so that this one lives to stop the control
 // plane even if they panic or time out.
@@ -33,7 +34,9 @@ func Run(m *testing.M, setUp func(*rest.Config) error) {
 	if dir := os.Getenv(variable(os.Getppid())); dir == "" {
 		err = supervise()
 	} else if err = connect(dir, setUp); err == nil {
-		os.Exit(m.Run())
+		if err = ask(controllersSignal); err == nil {
+			os.Exit(m.Run())
+		}
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "controlplane:", err)
@@ -73,5 +76,9 @@ func supervise() (err error) {
 	tests := exec.CommandContext(ctx, os.Args[0], os.Args[1:]...)
 	tests.Env = append(os.Environ(), variable(os.Getpid())+"="+dir)
 	tests.Stdout, tests.Stderr = os.Stdout, os.Stderr
-	return runAndServe(tests, map[os.Signal]func() error{restartSignal: first.restartAPIServer, toggleSignal: second.toggle})
+	return runAndServe(tests, map[os.Signal]func() error{
+		controllersSignal: first.startControllers,
+		restartSignal:     first.restartAPIServer,
+		toggleSignal:      second.toggle,
+	})
 }

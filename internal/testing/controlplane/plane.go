@@ -22,6 +22,7 @@ type plane struct {
 
 func kubeconfigIn(dir string) string { return filepath.Join(dir, "kubeconfig") }
 
+// start starts etcd and the API server.
 func (p *plane) start() error {
 	assets := os.Getenv("KUBEBUILDER_ASSETS")
 	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager"} {
@@ -54,17 +55,18 @@ func (p *plane) start() error {
 		return err
 	}
 	p.serving = true
-	if err := os.WriteFile(kubeconfigIn(p.dir), p.env.KubeConfig, 0o600); err != nil {
-		return err
-	}
-	p.manager = exec.Command(filepath.Join(assets, "kube-controller-manager"),
+	return os.WriteFile(kubeconfigIn(p.dir), p.env.KubeConfig, 0o600)
+}
+
+func (p *plane) startControllers() error {
+	p.manager = exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kube-controller-manager"),
 		"--kubeconfig="+kubeconfigIn(p.dir), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
 		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,replicationcontroller,namespace,garbagecollector,"+
 			"pvc-protection,pv-protection,persistentvolume-binder")
 	return p.manager.Start()
 }
 
-// stop ends whatever start got running.
+// stop ends whatever is running.
 func (p *plane) stop() error {
 	if p.manager != nil && p.manager.Process != nil {
 		_ = p.manager.Process.Kill()
@@ -79,7 +81,10 @@ func (p *plane) stop() error {
 // toggle stops the API server if it runs, and otherwise starts it, at the address that it had.
 func (p *plane) toggle() error {
 	if p.env == nil {
-		return p.start()
+		if err := p.start(); err != nil {
+			return err
+		}
+		return p.startControllers()
 	}
 	if p.serving = !p.serving; p.serving {
 		return p.env.ControlPlane.APIServer.Start()

@@ -13,29 +13,34 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The API servers belong to the tests' parent process. A test asks it to stop or start one with a signal, and gets the
-// same signal back when that is done.
+// The control planes belong to the tests' parent process. A test asks it to stop or start a program with a signal, and
+// gets the same signal back when that is done.
 const (
-	restartSignal = syscall.SIGUSR1 // restarts the first
-	toggleSignal  = syscall.SIGUSR2 // starts or stops the second
+	controllersSignal = syscall.SIGALRM // starts the first one's controllers
+	restartSignal     = syscall.SIGUSR1 // restarts the first one's API server
+	toggleSignal      = syscall.SIGUSR2 // starts or stops the second one's
 )
 
 // RestartAPIServer stops the API server, starts it again at the same address, and waits until it is healthy. Other
 // clients, such as the garbage collector, can take half a minute more to reconnect.
 func RestartAPIServer(t testing.TB) {
 	t.Helper()
-	ask(t, restartSignal)
+	require.NoError(t, ask(restartSignal))
 }
 
-func ask(t testing.TB, request syscall.Signal) {
-	t.Helper()
+func ask(request syscall.Signal) error {
 	parent := os.Getppid()
-	require.NotEmpty(t, os.Getenv(variable(parent)), "TestMain must call controlplane.Run")
+	if os.Getenv(variable(parent)) == "" {
+		return errors.New("TestMain must call controlplane.Run")
+	}
 	answered := make(chan os.Signal, 1)
 	signal.Notify(answered, request)
 	defer signal.Stop(answered)
-	require.NoError(t, syscall.Kill(parent, request))
+	if err := syscall.Kill(parent, request); err != nil {
+		return err
+	}
 	<-answered // if the parent fails, it ends this process
+	return nil
 }
 
 func runAndServe(tests *exec.Cmd, handlers map[os.Signal]func() error) error {

@@ -48,7 +48,7 @@ func (c *Cluster) Stop(t testing.TB) { c.setServing(t, false) }
 
 func (c *Cluster) setServing(t testing.TB, serving bool) {
 	if c.serving != serving {
-		ask(t, toggleSignal)
+		require.NoError(t, ask(toggleSignal))
 		c.serving = serving
 	}
 }

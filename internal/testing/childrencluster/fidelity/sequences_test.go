@@ -64,6 +64,7 @@ func runSequence(t *testing.T, seed uint64, counts *tally) {
 	actual := user{&side{admin, slots, []state{{}}}, rand.New(rand.NewPCG(seed, 0))}
 	var log strings.Builder
 
+	awaitCollector(t, slots) // it may take longer than patience to start
 	for step := 1; step <= steps; step++ {
 		modelWrite, actualWrite := model.draw(), actual.draw()
 		if strings.HasPrefix(actualWrite.verb, "delete") {
