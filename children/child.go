@@ -19,7 +19,7 @@ type Child struct {
 // Set obj's name, and its namespace unless the kind is cluster-scoped. If the
 // child exists, Sync overwrites obj with it. Sync then marks obj, calls mutate,
 // and creates the child, or sends what has changed as a merge patch, which fails if the
-// child has changed meanwhile. Such a patch has a list whole, if any item of it changed.
+// child has changed meanwhile. If any item of a list has changed, the patch has the whole list.
 // Afterwards obj holds the child, unless Sync left it Pending or returned an error for it.
 //
 // The mutate function must keep obj's name, and the labels, annotations and
@@ -67,8 +67,8 @@ func Apply(config runtime.ApplyConfiguration, opts ...Option) Child {
 // content can't be worked out now, or for a paused owner. Set obj's name and namespace as for [Update].
 //
 // Sync neither creates nor prunes the child, and changes only its marks: it gets back a lost
-// ownerRef or stamp. Without [Retain] or [DeleteFirst], the child stays held as it is stored,
-// shared or not. [Await], [Claims] and [CreateFirst] work as on any other child.
+// ownerRef or stamp. A child that is shared, is retained or has [DeleteFirst] stays so without the
+// option. [Retain], DeleteFirst, [Await], [Claims] and [CreateFirst] work as on any other child.
 //
 // obj receives the child. Its UID is empty, and there is no error, if the name is
 // free in the cache, or the object is somebody else's or is being deleted. For an

@@ -32,9 +32,12 @@
 // its owner. [Claims] makes a StatefulSet's claims retained children, and [CreateFirst] guards a
 // password that the data depends on. Only Config.DeleteData makes Sync delete data that it would keep.
 //
+// # Other options
+//
 // [Await] orders writes, and [DeleteFirst] orders deletions. [Into] returns an applied
 // child. [Keep] leaves a child as it is, [CreateOnly] does so for one field, and [Replace]
-// makes a child anew when a field can't be changed.
+// makes a child anew when a field can't be changed. [Adopt], [AdoptFrom] and [TakeFields] take
+// over an object that already exists.
 //
 // # Orphaning deletes
 //
@@ -45,8 +48,9 @@
 // only sign is that the owner's dependents have lost their ownerRefs. So if Sync would
 // delete a child with its owner, and no child has a ref, the owner gets a witness: an empty
 // ControllerRevision with a ref to the owner, and an annotation that says so. The witness is
-// in the owner's namespace, or in "default" for a cluster-scoped owner. The ref of a set with
-// [Claims] doesn't count here, since a user who wants only the data may delete that set next.
+// in the owner's namespace, or in "default" for a cluster-scoped owner. With Config.DeleteData,
+// the ref of a StatefulSet with [Claims] doesn't count here, since a user who wants only the
+// data may delete that StatefulSet next.
 //
 // Whoever deletes the witness, or the last child that has lost its ref, removes the sign. An
 // orphaning delete is then seen only by a controller that runs at the time.
@@ -54,9 +58,9 @@
 // An owner without a witness keeps its children too if one of them lacks its ref for another
 // reason, as just after a restore. An Event says so, and [Set.Strays] lists them.
 //
-// The garbage collector deletes a child whose ref it had not seen when it orphaned the others,
-// such as one created in the first minutes after an API server restart. Sync removes such a
-// ref if it gets there first. A retained child has no ref, and is always safe.
+// The garbage collector orphans only the children that it has seen. It may not have seen one that
+// was created in the first minutes after an API server restart, and then deletes it with the owner,
+// unless Sync removes the ref first. A retained child has no ref, and is always safe.
 //
 // # Permissions
 //

@@ -81,14 +81,14 @@ type adoptOption struct{}
 
 func (adoptOption) addTo(o *options) { o.adopt = true }
 
-// AdoptFrom is as [Adopt], and also moves the child from a former owner, which may be of any kind
+// AdoptFrom does what [Adopt] does, and also moves the child from a former owner, which may be of any kind
 // or group, and alive or gone. Repeat the option for each former owner.
 //
-// Sync takes an object whose only claims are the former owner's: its stamp under any Marker key,
+// Sync takes an object that has only the former owner's marks: its stamp under any Marker key,
 // its records, or an ownerRef with its group, kind and name. One write removes them all and adds
 // the new owner's marks, and the object keeps its UID. The fields that the former Set applied
 // become this one's, as with [TakeFields]. A retained child stays retained, and with [Claims],
-// the claims move before their set.
+// the claims move before their StatefulSet.
 //
 // Sync takes no shared child, and nothing that a third owner has. It waits while a former owner of
 // the Set's own kind is being deleted, since the child may be the only sign of an orphaning delete.
@@ -140,12 +140,12 @@ func TakeFields(managers ...string) Option {
 // and holds a retained child is retained too. Nothing guards a child against somebody
 // else's ownerRef, or against the deletion of its namespace by a user or with another owner.
 //
-// Neither the option nor the record goes with [Shared], [DeleteFirst] or [Replace].
+// A child that has the option or the record can't have [Shared] or [DeleteFirst], and [Replace] never deletes it.
 func Retain() Option { return lifeOption(marks.Retained) }
 
 // Claims makes the PersistentVolumeClaims of a StatefulSet retained children too, as with
-// [Retain]. It goes with [Apply], [Update] and [Keep]. The Config needs a Finalizer and the
-// claims' kind, and to delete a claim after a scale-down, the controller needs get on pods.
+// [Retain]. It works with [Apply], [Update] and [Keep]. The Config needs a Finalizer, and
+// PersistentVolumeClaim in Kinds. To delete a claim after a scale-down, the controller needs get on pods.
 //
 // Sync goes by the StatefulSet as it is stored, and only once that is the owner's. It creates
 // no claim. It takes each one that has the set's name pattern and selector labels, also one
@@ -153,10 +153,12 @@ func Retain() Option { return lifeOption(marks.Retained) }
 // an unlabelled claim that the set uses.
 //
 // While the owner lives, Config.DeleteData is asked about a claim only if its set is wanted with
-// Claims, exists, and excludes the claim's ordinal. So a missing set is no scale-down. Nor is a
-// set that comes back smaller, unless an Apply config decides its replicas. After a scale-down, a claim
-// is deleted only once its pod has gone. If the owner is being deleted and DeleteData gives
-// up a claim, Sync first deletes the set, which would otherwise make the claim again.
+// Claims, exists, and excludes the claim's ordinal. So a missing set is no scale-down. If Sync creates
+// the set again with fewer replicas, that is a scale-down only if an Apply config sets replicas
+// without [CreateOnly]. Otherwise the earlier number may have been an autoscaler's.
+//
+// After a scale-down, a claim is deleted only once its pod has gone. If the owner is being deleted and
+// DeleteData gives up a claim, Sync first deletes the set, which would otherwise make the claim again.
 //
 // A claim that the set uses grows to its template's size, and never shrinks. To change a template,
 // use [Replace] with the policy Orphan. If the server refuses the growth, that is a [Problem] but
@@ -171,7 +173,7 @@ func Claims() Option { return option(func(o *options) { o.claims = true }) }
 // password. The later children wait until it exists, as for [Await].
 //
 // Sync creates the child only if live reads show that none of that data exists: no later child
-// that is retained or is a claim, and no claim of a later StatefulSet with [Claims]. Otherwise a
+// that is retained or is a claim or a volume, and no claim of a later StatefulSet with [Claims]. Otherwise a
 // new password would lock the data away, so Sync returns an error and a Problem with the reason
 // Lost. To make a new one on purpose, leave the option out.
 //
@@ -268,8 +270,9 @@ func CreateOnly(path ...string) Option {
 // Job starts, and Orphan leaves a StatefulSet's pods for the new one to adopt.
 //
 // The path names the field that is worth a replacement, as for [CreateOnly]. Repeat the
-// option, with one policy, for each such field. No path stands for the immutable fields of a
-// workload, Job, Service, ConfigMap, Secret, role binding, StorageClass or PriorityClass.
+// option, with one policy, for each such field. Without a path, Replace covers the immutable fields of
+// a Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, Service, ConfigMap, Secret, RoleBinding,
+// ClusterRoleBinding, StorageClass or PriorityClass.
 //
 // Sync deletes the child only if all of these hold. Otherwise it returns the
 // server's error, and says why the child stays.
@@ -285,8 +288,9 @@ func CreateOnly(path ...string) Option {
 //   - The child is not retained, has no other owner's stamp, and has no [CreateOnly] field
 //     that differs from the config.
 //   - With Orphan, a workload keeps its selector and gains no claim template, so that the new
-//     one can take the pods over. With another policy, no claim would go with a StatefulSet.
-//     To see that, Sync needs to list PersistentVolumeClaims.
+//     one can take the pods over.
+//   - With another policy, deleting a StatefulSet would delete none of its claims. To check
+//     that, the controller needs list on PersistentVolumeClaims.
 //   - A live read shows that the owner has not changed.
 //
 // The child is then Pending until its name is free. Whatever others have written to the

@@ -47,7 +47,8 @@ type Problem struct {
 // Reason is the sort of a [Problem]. It is valid as a condition's reason. Later releases may add reasons.
 type Reason string
 
-// The reasons, worst first. The first three and the last come with an error from Sync, except for a claim that may not grow.
+// The reasons, worst first. For Lost, Failed, Conflict and Stale, Sync also returns an error.
+// The exception is a claim that the server refuses to grow, which is Failed without one.
 const (
 	// ReasonLost means that a child with [CreateFirst] is missing, and that data which depends on it exists.
 	ReasonLost Reason = "Lost"

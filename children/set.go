@@ -38,19 +38,20 @@ type Config struct {
 
 	// Finalizer is kept on an owner only while the owner has a child that no
 	// ownerRef can hold, and during a [Replace] with the policy Orphan. Leave it zero if
-	// no owner ever has such a child. Use it for
-	// nothing else, another Set included, because Sync removes it when the last
-	// such child is gone.
+	// no owner ever has such a child. Use it for nothing else, another Set included,
+	// because Sync removes it when the last such child is gone.
 	Finalizer finalizers.Finalizer
 
 	// DeleteData is optional. It returns true to delete a child that Sync would keep: an
-	// unwanted child that is data, or any retained child of an owner that is being deleted,
-	// other than by an orphaning delete. Before each such deletion, Sync reads the owner
-	// live and asks again with that version. It does not wait for the child to go.
+	// unwanted child that is data, or any retained child of an owner that is being deleted.
+	// It is not asked after an orphaning delete. Before each deletion, Sync reads the owner
+	// live and asks again with that version. Sync does not wait for the child to go.
+	//
+	// Sync asks on every pass, so a change of policy also deletes what was kept earlier.
 	//
 	// An owner inherits the data of an earlier owner of its name. While the owner lives,
-	// DeleteData is asked only about children that this very owner has wanted. When the owner
-	// is deleted, DeleteData is asked about all, if the owner has wanted one that is still there.
+	// DeleteData is asked only about children that this very owner has wanted. If one of those
+	// is retained and still exists when the owner is deleted, DeleteData is asked about the others too.
 	//
 	// The arguments have the Go types of Owner and Kinds. The function must not change them.
 	DeleteData func(owner, child client.Object) bool
@@ -62,7 +63,8 @@ type Config struct {
 	// namespace. Such a child from earlier is not found, and is not deleted. With Remote,
 	// these are namespaces of the remote cluster, and an owner may be anywhere.
 	//
-	// If the controller may get namespaces, one that was deleted with its Roles holds up no owner.
+	// If one of them is deleted, its Roles go too, and Sync's lists there are forbidden. That
+	// holds up the deletion of owners, unless the controller has the permission to get namespaces.
 	Namespaces []string
 
 	// Client sends the writes. It may read from a cache, as a manager's does.
