@@ -140,6 +140,10 @@ func TestWhatTheLastReleaseWrote(t *testing.T) {
 	run("becomes ordinary if it had Retain(false), or loses its record", testUpgradeWithoutRetain, "unretained", "unretained-applied", "retained-applied")
 	run("keeps the order of DeleteFirst in a foreground delete", testUpgradeInOrder, "first-applied", "plain", "applied", "unretained")
 	run("gets a witness if no child has a ref", testUpgradeWitness, "away", "shared", "unretained")
+	t.Run("as claims", func(t *testing.T) {
+		t.Parallel()
+		testUpgradeToClaims(t, released)
+	})
 	family := slices.Concat(releasedFamily, []string{"first", "first-applied"})
 	for _, policy := range controlplane.Policies {
 		deleted := "is handled after an earlier " + string(policy) + " delete"
