@@ -3,7 +3,6 @@ package children
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,10 +29,7 @@ func (p *pass) disarm(ctx context.Context, set kinds.Object) (client.Object, err
 	if !claims.Of(set.Object).DeletesClaims {
 		return set.Object, nil
 	}
-	return p.writer.Patch(ctx, set, func(obj client.Object) error {
-		const policy = "persistentVolumeClaimRetentionPolicy"
-		return errors.Join(kinds.SetField(obj, "Retain", "spec", policy, "whenDeleted"), kinds.SetField(obj, "Retain", "spec", policy, "whenScaled"))
-	})
+	return p.writer.Patch(ctx, set, claims.Disarm)
 }
 
 // keepClaims takes and grows the claims of a live owner's set. now is the result of its put.

@@ -61,7 +61,7 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 	}
 	result, err := config.Result(taken)
 	if err == nil {
-		err = p.scope.Client.Patch(ctx, result, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), client.DryRunAll)
+		err = p.writer.TryPatch(ctx, stored, result)
 	}
 	if apierrors.IsInvalid(err) && w.replaceable != nil && w.Former == nil {
 		// The config may need a replacement whatever becomes of those fields.

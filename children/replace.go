@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,7 +15,6 @@ import (
 	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/immutable"
 	"github.com/kinship/kinship/children/internal/kinds"
-	"github.com/kinship/kinship/children/internal/marks"
 )
 
 // errReplacing is what a write returns if it has deleted the child, or found it deleted, for a later pass to create.
@@ -76,18 +74,7 @@ func (p *pass) tryReplacing(ctx context.Context, w *wanted, have client.Object, 
 	if w.id.GroupKind() != kinds.StatefulSet || w.replace == metav1.DeletePropagationOrphan || len(immutable.ClaimTemplates(stored.Object)) == 0 {
 		return nil
 	}
-	// A claim that a scale-down left keeps the ref that an earlier policy gave it.
-	claims := &metav1.PartialObjectMetadataList{}
-	claims.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kinds.Claim.Kind + "List"))
-	if err := p.scope.Live.List(ctx, claims, client.InNamespace(w.id.Namespace)); err != nil {
-		return fmt.Errorf("its claims can't be checked: %w", err)
-	}
-	for _, claim := range claims.Items {
-		if marks.HasRefTo(&claim, have) {
-			return fmt.Errorf("its claim %s has an ownerRef to it, and would be deleted with it; remove that ref", claim.Name)
-		}
-	}
-	return nil
+	return p.scope.CheckNoClaimGoesWith(ctx, have)
 }
 
 // isBeingReplaced reports whether a terminating child may have been deleted to be replaced.

@@ -2,6 +2,7 @@
 package claims
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -62,6 +63,15 @@ func Of(obj client.Object) Set {
 		s.DeletesClaims = policy.WhenDeleted == deletes || policy.WhenScaled == deletes
 	}
 	return s
+}
+
+// Disarm makes the retention policy of a StatefulSet say Retain, if it says Delete.
+func Disarm(set client.Object) error {
+	if !Of(set).DeletesClaims {
+		return nil
+	}
+	const policy = "persistentVolumeClaimRetentionPolicy"
+	return errors.Join(kinds.SetField(set, "Retain", "spec", policy, "whenDeleted"), kinds.SetField(set, "Retain", "spec", policy, "whenScaled"))
 }
 
 // Like returns what one claim shows of a set that has gone: the others have its stem, and its labels.

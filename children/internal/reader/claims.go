@@ -59,3 +59,19 @@ func (s *Scope) CheckSet(ctx context.Context, o *marks.Owner, set kinds.Object) 
 	}
 	return err
 }
+
+// CheckNoClaimGoesWith returns an error if a claim has a ref to a StatefulSet. One that a scale-down left keeps
+// the ref that an earlier policy gave it. Claims need not be among the Set's kinds.
+func (s *Scope) CheckNoClaimGoesWith(ctx context.Context, set client.Object) error {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kinds.Claim.WithVersion("v1").GroupVersion().WithKind(kinds.Claim.Kind + "List"))
+	if err := s.Live.List(ctx, list, client.InNamespace(set.GetNamespace())); err != nil {
+		return fmt.Errorf("its claims can't be checked: %w", err)
+	}
+	for _, claim := range list.Items {
+		if marks.HasRefTo(&claim, set) {
+			return fmt.Errorf("its claim %s has an ownerRef to it, and would be deleted with it; remove that ref", claim.Name)
+		}
+	}
+	return nil
+}

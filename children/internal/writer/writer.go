@@ -50,6 +50,11 @@ func (w Writer) SendPatch(ctx context.Context, have kinds.Object, obj client.Obj
 	return err
 }
 
+// TryPatch is a dry run of SendPatch.
+func (w Writer) TryPatch(ctx context.Context, have, obj client.Object) error {
+	return w.Cluster.Client.Patch(ctx, obj, client.MergeFromWithOptions(have, client.MergeFromWithOptimisticLock{}), client.DryRunAll)
+}
+
 // Log logs the creation of a child, if before is nil, or else the paths that have changed.
 func Log(ctx context.Context, id names.ID, before, after client.Object) {
 	switch log := logr.FromContextOrDiscard(ctx); {
