@@ -3,10 +3,12 @@ package children_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -353,6 +355,68 @@ func TestASetStaysWithItsFormerOwnerWhileAClaimCannotMove(t *testing.T) {
 		w.refuse("patch "+dbClaim(1), assert.AnError)
 		assert.ErrorIs(t, w.requireRefused(dbSet, db(2, fromFormer)), assert.AnError)
 	})
+}
+
+func TestATakeoverChangesASetsPolicyAndClaimsOnlyIfItSucceeds(t *testing.T) {
+	byFormer := func(w *world) {
+		old := w.newOwner("home", "old")
+		w.syncFor(old, applyDB(1))
+		w.makeClaims(0)
+		w.syncFor(old, applyDB(1))
+	}
+	by := func(manager string) func(*world) {
+		return func(w *world) {
+			require.NoError(w.t, w.Create(w.t.Context(), dbObject(1), client.FieldOwner(manager)))
+			w.makeClaims(0)
+		}
+	}
+	withService := func(name string, opts ...children.Option) children.Child {
+		config := dbConfig(1)
+		if name != "" {
+			config.Spec.WithServiceName(name)
+		}
+		return children.Apply(config, append(opts, children.Claims())...)
+	}
+	for name, c := range map[string]struct {
+		start func(*world)
+		want  func(service string) children.Child
+	}{
+		"AdoptFrom": {byFormer, func(service string) children.Child { return withService(service, fromFormer) }},
+		"AdoptFrom with Update": {byFormer, func(service string) children.Child {
+			set := &appsv1.StatefulSet{ObjectMeta: named("home", "db")}
+			return children.Update(set, func() error { set.Spec.ServiceName = service; return nil }, children.Claims(), fromFormer)
+		}},
+		"TakeFields":                 {by("helm"), func(service string) children.Child { return withService(service, children.Adopt(), fromHelm) }},
+		"TakeFields that takes none": {by("other"), func(service string) children.Child { return withService(service, children.Adopt(), fromHelm) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newDBWorld(t)
+			c.start(w)
+			w.patchAsUser(objectNamed(dbSet), deletesClaims)
+			claim := w.stored(dbClaim(0))
+			assert.ErrorContains(t, w.requireRefused(dbSet, c.want("immutable")), "Forbidden")
+			assert.Equal(t, claim, w.stored(dbClaim(0)))
+
+			w.before = func(string) error {
+				set := w.stored(dbSet)
+				assert.Equal(t, marker.Check(set, ownerID) != hashkey.Ours, strings.Contains(fmt.Sprint(set.Object["spec"]), "Delete]"))
+				return nil
+			}
+			w.sync(c.want(""))
+			assert.NotContains(t, fmt.Sprint(w.stored(dbSet).Object["spec"]), ":Delete")
+			assert.Equal(t, hashkey.Ours, marker.Check(w.stored(dbClaim(0)), ownerID))
+		})
+	}
+}
+
+func TestASetThatATakeoverReplacesFirstStopsDeletingClaims(t *testing.T) {
+	w, config := newDBWorld(t), dbConfig(1)
+	require.NoError(t, w.Create(t.Context(), dbObject(1), client.FieldOwner("helm")))
+	w.patchAsUser(objectNamed(dbSet), deletesClaims)
+	config.Spec.WithServiceName("immutable")
+	w.sync(children.Apply(config, children.Claims(), children.Adopt(), fromHelm, children.Replace(metav1.DeletePropagationOrphan)))
+	require.True(t, isGoing(w.stored(dbSet)))
+	assert.NotContains(t, fmt.Sprint(w.stored(dbSet).Object["spec"]), ":Delete")
 }
 
 func TestCreateFirstCountsAFormerOwnersData(t *testing.T) {

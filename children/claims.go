@@ -24,12 +24,20 @@ import (
 
 // This file makes the claims of a StatefulSet with Claims its owner's children.
 
-// disarm keeps Kubernetes from deleting a set's claims, and returns the set as it then is.
-func (p *pass) disarm(ctx context.Context, set kinds.Object) (client.Object, error) {
-	if !claims.Of(set.Object).DeletesClaims {
-		return set.Object, nil
+// disarm keeps Kubernetes from deleting the claims of a stored child with Claims, and returns the child as it then is.
+func (p *pass) disarm(ctx context.Context, w *wanted, have client.Object) (client.Object, error) {
+	if !w.claims || !claims.Of(have).DeletesClaims {
+		return have, nil
 	}
-	return p.writer.Patch(ctx, set, claims.Disarm)
+	return p.writer.Patch(ctx, w.kind.With(have), claims.Disarm)
+}
+
+// disarm does the same in memory.
+func (w *wanted) disarm(obj client.Object) error {
+	if !w.claims {
+		return nil
+	}
+	return claims.Disarm(obj)
 }
 
 // keepClaims takes and grows the claims of a live owner's set. now is the result of its put.

@@ -12,6 +12,7 @@ import (
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	"github.com/kinship/kinship/children"
+	"github.com/kinship/kinship/hashkey"
 )
 
 func TestAnAutoscaledSetThatIsMadeAgainIsNoScaleDown(t *testing.T) {
@@ -95,9 +96,15 @@ func TestAMoveThatIsGivenUpLeavesTheClaimsToTheirSet(t *testing.T) {
 			children.Apply(corev1ac.Secret("other", "home"), retain),
 			children.Update(&appsv1.StatefulSet{ObjectMeta: named("home", "db")}, func() error { return mutateErr }, children.Claims(), fromFormer),
 		}
-		w.refuse("patch StatefulSet", assert.AnError) // by then the claims have moved
+		w.before = func(string) error {
+			if marker.Check(w.stored(dbClaim(1)), ownerID) == hashkey.Ours {
+				return assert.AnError // the claims have moved, and the set is next
+			}
+			return nil
+		}
 		_, err := w.try(want...)
 		require.ErrorIs(t, err, assert.AnError)
+		w.before = nil
 		w.finishDelete(background, want...)
 		assert.Equal(t, []int{0, 1}, w.ordinals())
 	}

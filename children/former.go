@@ -30,6 +30,7 @@ func (p *pass) checkFormers(ctx context.Context, former *marks.Former) error {
 }
 
 // isTakenOver reports whether a child must stay as it is unless its takeover succeeds as a whole.
+// One write then changes its marks and, with Claims, its retention policy.
 func (p *pass) isTakenOver(w *wanted) bool {
-	return w.Former != nil || w.takeFields != nil && !p.judge.IsStamped(w.have)
+	return w.Former != nil || w.takeFields != nil && w.have != nil && !w.heldBack && !p.judge.IsStamped(w.have)
 }

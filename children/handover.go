@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +23,7 @@ func (p *pass) clearTheWay(ctx context.Context, w *wanted, have client.Object, c
 	if w.Former != nil {
 		managers = slices.Concat(managers, w.Former.Managers)
 	}
-	if w.Former != nil || config.MayTakeFrom(have, managers) || config.MayBeInTheWay(have) && !isAsApplied(have) {
+	if p.isTakenOver(w) || config.MayTakeFrom(have, managers) || config.MayBeInTheWay(have) && !isAsApplied(have) {
 		stored, err := p.writer.ReadWhole(ctx, w.kind.With(have))
 		if err != nil {
 			return nil, err
@@ -39,7 +40,7 @@ func (p *pass) clearTheWay(ctx context.Context, w *wanted, have client.Object, c
 // It returns nil if there is nothing to hand over.
 func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Unstructured, config fields.Marked, managers []string) (client.Object, error) {
 	taken := stored.DeepCopy()
-	if err := p.judge.Remark(taken, w.Put); err != nil {
+	if err := cmp.Or(p.judge.Remark(taken, w.Put), w.disarm(taken)); err != nil {
 		return nil, err
 	}
 	if len(stored.GetManagedFields()) == 0 && slices.Contains(managers, fields.FirstWriter) {
@@ -53,7 +54,7 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 	from, isAny := config.HandOver(taken, managers)
 	if err := config.StaysHeadless(taken); err != nil && from == nil {
 		return nil, p.replace(ctx, w, stored, config, err)
-	} else if err != nil || !isAny && w.Former == nil {
+	} else if err != nil || !isAny && !p.isTakenOver(w) {
 		return nil, err
 	}
 	if err := config.RepeatedVariable(); err != nil && !kinds.MayBeCustom(w.id.Group) {

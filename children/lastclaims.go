@@ -45,7 +45,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 		}
 		return cmp.Or(err, p.warnOfUnseenClaims(ctx, w))
 	}
-	if stored, err = p.disarm(ctx, w.kind.With(stored)); err != nil {
+	if stored, err = p.disarm(ctx, w, stored); err != nil {
 		return err
 	}
 	set := claims.Of(stored)

@@ -165,7 +165,7 @@ func Retain() Option { return lifeOption(marks.Retained) }
 // no error, and holds back nothing.
 //
 // Kubernetes must not delete the claims itself, so a persistentVolumeClaimRetentionPolicy that
-// says Delete is ErrInvalid. If the stored one says so, Sync sets it to Retain before any other
+// says Delete is ErrInvalid. If the stored one says so, Sync sets it to Retain with its first
 // write to the set. It also removes a claim's ownerRefs to the set and its pods.
 func Claims() Option { return option(func(o *options) { o.claims = true }) }
 

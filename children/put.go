@@ -90,9 +90,9 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 	}
 	now, staysAsIs := w.have, w.wish().StaysAsIs
 	switch {
-	case !w.claims:
+	case !w.claims, p.isTakenOver(w):
 	case now != nil:
-		now, err = p.disarm(ctx, w.kind.With(now))
+		now, err = p.disarm(ctx, w, now)
 	case w.body == nil || !w.body.Decides("spec", "replicas"):
 		err = p.forgetClaims(ctx, w)
 	}

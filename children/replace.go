@@ -43,6 +43,9 @@ func (p *pass) replace(ctx context.Context, w *wanted, have client.Object, confi
 	if err == nil && orphans && p.scope.HasFinalizer() {
 		err = p.guard.AddFinalizer(ctx) // for a last pass, which tells of the pods
 	}
+	if err == nil {
+		have, err = p.disarm(ctx, w, have) // a takeover has not done that yet
+	}
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,9 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 			return nil, err
 		}
 		kinds.Load(obj, have)
+		if err := w.disarm(obj); err != nil {
+			return nil, err
+		}
 	}
 	if err := p.markAndMutate(w); err != nil {
 		return nil, err
@@ -44,6 +47,9 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 		return obj, nil
 	}
 	if w.claims && w.Former != nil {
+		if err := p.writer.TryPatch(ctx, have, kinds.Clone(obj)); err != nil {
+			return nil, err
+		}
 		if err := p.moveClaims(ctx, w, have); err != nil {
 			return nil, err
 		}

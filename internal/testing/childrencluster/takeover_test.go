@@ -236,6 +236,7 @@ func TestARefusedTakeoverLeavesTheObjectAsItWas(t *testing.T) {
 			w := newWorkload(t)
 			former := w.owner("a")
 			w.createOrUpdate(former)
+			controlplane.Patch(t, admin, dbSet{t, w.home}.object(), `{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenScaled":"Delete"}}}`)
 			defer w.unchanged()()
 			w.edit(test.old, test.replacement)
 			want := w.want(append(test.opts, children.AdoptFrom(idOf(former)), children.TakeFields("manager"))...)
