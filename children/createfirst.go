@@ -15,7 +15,6 @@ import (
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/children/internal/reader"
-	"github.com/kinship/kinship/hashkey"
 	"github.com/kinship/kinship/names"
 )
 
@@ -51,33 +50,23 @@ func (p *pass) findData(ctx context.Context, w *wanted) (names.ID, error) {
 	if err != nil && !reader.IsUnserved(err) {
 		return names.ID{}, err
 	}
-	put, conflict := p.judge.Wanted(p.lenient(w, stored), stored)
+	put, conflict := p.judge.Wanted(p.judge.Lenient(w.wish(), stored), stored)
 	switch {
 	case errors.Is(conflict, explain.ErrIllegible), isData && conflict == nil && stored != nil && put.Step != judge.Wait:
 		return w.id, nil
 	case !w.claims:
 		return names.ID{}, nil
 	}
-	objs, err := p.scope.Kinds.Find(kinds.Claim).List(ctx, p.scope.Live, client.InNamespace(w.id.Namespace))
+	k := p.scope.Kinds.Find(kinds.Claim)
+	objs, err := k.List(ctx, p.scope.Live, client.InNamespace(w.id.Namespace))
 	var sets []claims.Set
 	if conflict == nil { // somebody else's set has claims of its own
 		sets = []claims.Set{claims.Of(stored), claims.Of(p.preview(w))}
 	}
 	for _, obj := range objs {
-		claim := p.scope.Kinds.Find(kinds.Claim).With(obj)
-		isSets := func(set claims.Set) bool {
-			_, ok := p.judge.Claim(set, claim, p.lenient(w, obj))
-			return ok && set.Names(obj.GetName())
-		}
-		if !kinds.IsTerminating(obj) && (p.judge.SetOf(obj) == w.id.Name && p.judge.IsChild(obj) || slices.ContainsFunc(sets, isSets)) {
+		if claim := k.With(obj); p.judge.HoldsDataOf(w.wish(), sets, claim) {
 			return claim.ID(), nil
 		}
 	}
 	return names.ID{}, err
-}
-
-// lenient returns a wish under which obj counts also if it was restored into another namespace, and so needs Adopt.
-func (p *pass) lenient(w *wanted, obj client.Object) judge.Wish {
-	isCopy := obj != nil && p.judge.Marker.Check(obj, p.judge.ID) == hashkey.Cloned
-	return judge.Wish{ID: w.id, Life: w.life, Adopt: w.adopt || isCopy, Formers: w.formers}
 }

@@ -37,3 +37,12 @@ func (j *Judge) RemainsOf(set names.ID, found []kinds.Object) (remains []claims.
 	}
 	return remains
 }
+
+// HoldsDataOf reports whether a claim stays, and is or would become a claim of the wanted StatefulSet, in any of its versions.
+func (j *Judge) HoldsDataOf(w Wish, versions []claims.Set, claim kinds.Object) bool {
+	isSets := func(set claims.Set) bool {
+		_, ok := j.Claim(set, claim, j.Lenient(w, claim.Object))
+		return ok && set.Names(claim.GetName())
+	}
+	return !kinds.IsTerminating(claim) && (j.SetOf(claim.Object) == w.ID.Name && j.IsChild(claim.Object) || slices.ContainsFunc(versions, isSets))
+}

@@ -26,6 +26,12 @@ type Wish struct {
 	StaysAsIs     bool       // it has Keep, or is held back by Await
 }
 
+// Lenient returns a wish under which obj counts also if it was restored into another namespace, and so needs Adopt.
+func (j *Judge) Lenient(w Wish, obj client.Object) Wish {
+	isCopy := obj != nil && j.Marker.Check(obj, j.ID) == hashkey.Cloned
+	return Wish{ID: w.ID, Life: w.Life, Adopt: w.Adopt || isCopy, Formers: w.Formers}
+}
+
 // Step is what a pass does about a wanted child.
 type Step int
 
