@@ -11,7 +11,6 @@ import (
 
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/fields"
-	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/reader"
 	"github.com/kinship/kinship/children/internal/writer"
 )
@@ -58,7 +57,7 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 	case err != nil:
 		return nil, err
 	}
-	p.checks[w.id] = w.checkReply(now, config)
+	p.checks[w.id] = reader.CheckReply(w.revisionOf(now), w.kind.With(now), config)
 	if writer.Log(ctx, w.id, have, now); have != nil {
 		p.warnOfReverts(ctx, w, config, before, now)
 	}
@@ -71,18 +70,6 @@ func (p *pass) warnOfReverts(ctx context.Context, w *wanted, config fields.Marke
 	if isTakeover := w.Former != nil || managers != nil && sets.New(w.takeFields...).HasAll(managers...); len(paths) > 0 && !isTakeover {
 		p.warn(ctx, p.out.Of(w.kind, w.id), "Reverted", fmt.Sprintf("undid a change by %s to %s", cmp.Or(explain.List(managers), "another writer"), explain.List(paths)))
 	}
-}
-
-// checkReply notes how the server's reply to an apply differs from the config, as a cache will show it.
-func (w *wanted) checkReply(reply client.Object, config fields.Marked) reader.Check {
-	check := reader.Check{Revision: w.revisionOf(reply)}
-	// An error here costs only another apply.
-	if cached, err := kinds.Convert(kinds.Clone(reply), w.kind.Example); err == nil {
-		check.Rewritten = config.DriftOf(cached)
-		cached.SetManagedFields(nil)
-		check.RewrittenIfStripped = config.DriftOf(cached)
-	}
-	return check
 }
 
 func (w *wanted) revisionOf(have client.Object) reader.Revision {

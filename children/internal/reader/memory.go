@@ -1,15 +1,12 @@
 package reader
 
 import (
-	"crypto/sha256"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kinship/kinship/children/internal/fields"
-	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/names"
 )
 
@@ -27,25 +24,6 @@ func newMemory() *memory {
 		histories: map[types.UID]*History{}, checked: map[types.UID]Checks{},
 		awaited: map[names.ID]sets.Set[names.ID]{}, waiters: map[names.ID]sets.Set[names.ID]{},
 	}
-}
-
-// Checks spares an owner's next pass the comparison of its Apply children with
-// their configs, and applies that would change nothing. Once stored, it is never written to.
-type Checks map[names.ID]Check
-
-// Check is what is known about one Apply child.
-type Check struct {
-	Revision // the last one that needed no apply
-	// How the server's reply to the last apply differed from the config, with and
-	// without its managedFields. Another apply would not mend that.
-	Rewritten, RewrittenIfStripped fields.Drift
-}
-
-// Revision is one version of a child, and the config that it was compared with.
-type Revision struct {
-	ResourceVersion string
-	Config          [sha256.Size]byte
-	Marking         marks.Marking
 }
 
 // setChecked reports whether the owner had no entry before, and has one now.
