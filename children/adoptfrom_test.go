@@ -287,6 +287,25 @@ func TestWatchBringsAPassWhenTheFormerOwnerHasGone(t *testing.T) {
 	o.awaitData("home", "a", v2)
 }
 
+func TestAnOwnerThatIsDeletedBeforeItsChildrenHaveTheNewKeyTellsOfThoseThatStay(t *testing.T) {
+	w, fromItself := newWorld(t), children.AdoptFrom(ownerID)
+	want := []children.Child{byApply("away", "moved", v1, fromItself), byApply("home", "a", v1, fromItself), byApply("away", "a", v1, fromItself)}
+	w.config.Marker = hashkey.MustNewMarker(formerKey)
+	w.restart()
+	w.sync(want[1:]...)
+	w.config.Marker = marker
+	w.restart()
+	w.sync(want[0])
+
+	w.finishDelete(background, want...)
+	assert.Nil(t, w.stored("ConfigMap/away/moved"))
+	assert.Nil(t, w.stored(homeA))
+	assert.NotNil(t, w.stored("ConfigMap/away/a"))
+	events := w.takeEvents()
+	require.Len(t, events, 1)
+	assert.Regexp(t, "Orphaned .*away/a.* earlier label", events[0])
+}
+
 func TestAMoveThatIsRefusedLeavesTheChildWithItsFormerOwner(t *testing.T) {
 	for _, key := range []string{markerKey, formerKey} {
 		t.Run(key, func(t *testing.T) {

@@ -2,10 +2,12 @@ package children
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/children/internal/outcome"
+	"github.com/kinship/kinship/names"
 )
 
 // checkFormers returns an outcome.Wait if a former owner of the Set's kind is being deleted. After an orphaning
@@ -27,6 +29,18 @@ func (p *pass) checkFormers(ctx context.Context, former *marks.Former) error {
 		}
 	}
 	return nil
+}
+
+// warnOfEarlierKey tells the user if the owner was deleted before a child had moved from its earlier Marker key.
+// The witness of that key is not known, so the delete may have been an orphaning one, and the child stays.
+func (p *pass) warnOfEarlierKey(ctx context.Context, w *wanted) {
+	if !slices.Contains(w.formers, p.judge.ID) {
+		return
+	}
+	obj, _ := w.kind.Get(ctx, p.scope.Live, w.id)
+	if obj != nil && p.judge.FormerOn(obj, []names.ID{p.judge.ID}) != nil && (w.claims || p.judge.ControlOf(obj) != marks.ThisOwner) {
+		p.warn(ctx, p.out.Of(w.kind, w.id), "Orphaned", "it still has the owner's earlier label, so what has that label and no ownerRef is left; if that is to go, delete it by hand")
+	}
 }
 
 // isTakenOver reports whether a child must stay as it is unless its takeover succeeds as a whole.

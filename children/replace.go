@@ -91,7 +91,7 @@ func (p *pass) isBeingReplaced(w *wanted) bool {
 
 // warnOfStrandedPods tells the user if the owner may have been deleted between the two halves of a replacement.
 func (p *pass) warnOfStrandedPods(ctx context.Context, w *wanted) {
-	if w.replace != metav1.DeletePropagationOrphan || w.kind == nil || w.id.Name == "" || p.guard.Deletion.Orphan {
+	if w.replace != metav1.DeletePropagationOrphan {
 		return
 	}
 	// A foreground delete takes a child away too, so its absence shows nothing then.

@@ -179,7 +179,10 @@ func (p *pass) cleanUp(ctx context.Context, children []Child) {
 		p.failOwner(p.guard.Release(ctx)) // nothing has to be written there, so the cluster need not be reachable
 	case !p.onlyWaits(ctx):
 		for i := range p.want {
-			p.warnOfStrandedPods(ctx, &p.want[i])
+			if w := &p.want[i]; w.kind != nil && w.id.Name != "" && !p.guard.Deletion.Orphan {
+				p.warnOfStrandedPods(ctx, w)
+				p.warnOfEarlierKey(ctx, w)
+			}
 		}
 		p.release(ctx)
 	}
