@@ -556,6 +556,15 @@ func TestClaimsThatWereWantedOneByOneCarryOver(t *testing.T) {
 	}
 }
 
+func TestUnlabelledClaimsThatWereWantedOneByOneGoWithAnOwnerThatIsDeletedAtOnce(t *testing.T) {
+	w := newWorld(t, dbKinds)
+	w.sync(bare(dbClaim(0), retain), bare(dbClaim(1), retain), children.Apply(dbConfig(1)), children.Apply(corev1ac.Secret("far", "away")))
+	w.config.DeleteData = always
+	w.restart()
+	w.finishDelete(background, applyDB(1))
+	assert.Empty(t, w.ordinals())
+}
+
 func TestAClaimThatCannotBeTakenIsNotPruned(t *testing.T) {
 	w := newDBWorld(t)
 	w.sync(bare(dbClaim(0), retain), children.Apply(dbConfig(1)))

@@ -49,6 +49,11 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 		return err
 	}
 	set := claims.Of(stored)
+	for _, obj := range found { // a claim that was once wanted by itself may lack the set's labels
+		if obj.Kind.GroupKind() == kinds.Claim && obj.GetNamespace() == set.Namespace && set.Uses(obj.GetName()) && !set.Labelled(obj) {
+			p.takeClaim(ctx, set, &obj, judge.Wish{}, true, func() error { return nil })
+		}
+	}
 	if err := p.takeLive(ctx, set, judge.Wish{Adopt: w.adopt}); err != nil || orphaning || !p.mustGoBeforeItsClaims(w.kind.With(stored), found) {
 		return err
 	}
