@@ -95,6 +95,7 @@ func testUpgradeToClaims(t *testing.T, released string) {
 	}{
 		{"Retain", "Retain", metav1.DeletePropagationBackground, true},
 		{"Retain", "Delete", metav1.DeletePropagationBackground, true},
+		{"Retain", "Delete", metav1.DeletePropagationBackground, false},
 		{"Delete", "Retain", metav1.DeletePropagationForeground, true},
 		{"Delete", "Delete", metav1.DeletePropagationBackground, false},
 		{"Delete", "Delete", metav1.DeletePropagationForeground, true},
