@@ -24,6 +24,9 @@ var (
 	confusesSiblings = &cause{"It mixes up two owners in one namespace.",
 		"Put the owner's whole name in its children's names and labels, and don't find children by the start of a name. " +
 			"Take no child of another owner, and delete a shared child only with its last owner."}
+	takesClaims = &cause{"It deletes the claims of somebody else's StatefulSet.",
+		"A claim gets its name and labels from its StatefulSet, so they don't show whose it is. " +
+			"Leave the claims alone if the StatefulSet of that name is not yours."}
 	harmsInput = &cause{"It changes or deletes an object that it was only given.",
 		"Don't delete an object of Scenario.Objects, or give it an ownerRef, which has it deleted with the owner."}
 	writesBlindly = &cause{"It writes or deletes an object that has changed since it was read.",
@@ -69,6 +72,10 @@ var (
 	usesOldPolicy = &cause{"It deletes data by a policy that the user has since changed.",
 		"Go by the owner as it is when you delete, and not by what an earlier pass recorded. " +
 			"An ownerRef is such a record, and so is a StatefulSet's persistentVolumeClaimRetentionPolicy."}
+	leavesToPolicy = &cause{"It lets a StatefulSet's retention policy delete claims that must stay.",
+		"With a persistentVolumeClaimRetentionPolicy of Delete, claims go when their StatefulSet is deleted or scaled down, even for a moment. " +
+			"Replace such a set only by an orphaning delete, and read the owner with the manager's GetAPIReader before you lower its replicas. " +
+			"Or leave that policy at Retain, and delete the claims yourself."}
 	rerunsJob = &cause{"It runs a Job again that has already succeeded.",
 		"Record the success on the owner before you delete the Job. " +
 			"Before you create the Job, read the owner with the manager's GetAPIReader, since the cache may lack that record."}

@@ -37,7 +37,7 @@ func (t *trial) checkChange(m moment) {
 	switch {
 	case m.actor == byUser, m.actor == byOther:
 	case m.actor == byAdvance && m.Before == nil && m.Key.Kind == claimKind:
-		t.claims.Insert(m.After.GetUID())
+		t.noteClaim(m.After)
 	case m.actor == byAdvance && m.Before == nil:
 		t.theirs[m.After.GetUID()] = rights{}
 	case m.actor == byAdvance && m.Deletes():
@@ -109,10 +109,11 @@ func (t *trial) checkDelete(m moment) {
 	}
 }
 
-// doomDependents allows the collector to take the children that have a ref to u.
+// doomDependents allows the collector to take the children that have a ref to u, but for a StatefulSet's claims.
+// The set would make those again, and only their UIDs would show that the data is gone.
 func (t *trial) doomDependents(u *unstructured.Unstructured) {
 	for _, child := range t.children() {
-		if refersTo(child, u.GetUID()) {
+		if refersTo(child, u.GetUID()) && !t.claims.Has(child.GetUID()) {
 			t.doomed.Insert(child.GetUID())
 		}
 	}

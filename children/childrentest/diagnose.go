@@ -24,6 +24,8 @@ func (t *trial) whyDeleted(m moment) *cause {
 	switch {
 	case t.confusion != nil:
 		return t.confusion
+	case t.byRetentionPolicy(m):
+		return leavesToPolicy
 	case m.stale:
 		return deletesWhenStale
 	case m.actor == byCollector:
@@ -49,6 +51,8 @@ func (t *trial) whyNotRetained(m moment) *cause {
 	switch {
 	case t.hazard == LatePolicy:
 		return usesOldPolicy
+	case t.byRetentionPolicy(m):
+		return leavesToPolicy
 	case m.actor == byCollector:
 		return retainsWithRef
 	case t.namesakes.Has(m.Before.GetUID()):

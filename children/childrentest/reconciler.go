@@ -50,6 +50,7 @@ type Scenario struct {
 	//
 	// A PersistentVolumeClaim that it creates is tried like a child, except that its content is not checked. Such a
 	// claim counts as leaked only if a plain delete of the owner removes them all, and a delete after an edit does not.
+	// A claim of somebody else's StatefulSet is no child, and the reconciler may change it but not delete it.
 	// Anything else that it creates is no child, and the reconciler may change or delete that unless it is Retained.
 	Advance func(context.Context, client.Client) error
 

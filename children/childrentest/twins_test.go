@@ -92,6 +92,17 @@ func (p pass) putSetWith(mutate func(*appsv1.StatefulSet)) error {
 	})
 }
 
+const (
+	keepClaims = appsv1.RetainPersistentVolumeClaimRetentionPolicyType
+	dropClaims = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
+)
+
+func retention(whenScaled, whenDeleted appsv1.PersistentVolumeClaimRetentionPolicyType) func(*appsv1.StatefulSet) {
+	return func(set *appsv1.StatefulSet) {
+		set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: whenScaled, WhenDeleted: whenDeleted}
+	}
+}
+
 func (p pass) ownsClaim(c *corev1.PersistentVolumeClaim) bool {
 	return c.Namespace == p.owner.Namespace && c.Labels["instance"] == p.owner.Name &&
 		regexp.MustCompile(`^data-`+p.owner.Name+`-\d+$`).MatchString(c.Name)
@@ -197,11 +208,7 @@ func TestAnOldPolicyInTheStatefulSetIsFoundAtAScaleDown(t *testing.T) {
 
 func TestAStatefulSetThatDeletesAUsersClaimIsNoFaultOfTheReconciler(t *testing.T) {
 	passes(t, trying(stateful(func(p pass) error {
-		return p.putSetWith(func(set *appsv1.StatefulSet) {
-			set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{
-				WhenDeleted: appsv1.DeletePersistentVolumeClaimRetentionPolicyType,
-			}
-		})
+		return p.putSetWith(retention(keepClaims, dropClaims))
 	}, func(pass) error { return nil }), childrentest.TakenName, childrentest.BackgroundDelete))
 }
 
@@ -361,4 +368,56 @@ func TestLeavingAPasswordIsNoLeakOnlyIfAUsersStatefulSetRunsOnTheClaims(t *testi
 			return p.drop(&corev1.Secret{ObjectMeta: p.meta("password")})
 		})
 	}, childrentest.TakenName, deleting, "Secret/shop/password is not wanted, and is never deleted")
+}
+
+func TestDeletingTheClaimsOfAUsersStatefulSetIsFound(t *testing.T) {
+	twins(t, func(faulty bool) childrentest.Scenario {
+		return stateful(pass.putSet, func(p pass) error {
+			if set := (&appsv1.StatefulSet{ObjectMeta: p.meta("web")}); !faulty && p.exists(set) && !isMarked(set) {
+				return nil
+			}
+			return p.deleteClaims(p.ownsClaim)
+		})
+	}, childrentest.TakenName, deleting, "claims of somebody else's StatefulSet", "data-web-0 is somebody else's, and was deleted")
+}
+
+// The new StatefulSet makes the claims again, so that the children end as in a clean run.
+func TestReplacingAStatefulSetThatTakesItsClaimsAlongIsFound(t *testing.T) {
+	twins(t, func(faulty bool) childrentest.Scenario {
+		policy := metav1.DeletePropagationOrphan
+		if faulty {
+			policy = metav1.DeletePropagationBackground
+		}
+		return replacing(func(p pass, set *appsv1.StatefulSet) error {
+			return p.Delete(p.ctx, set, client.PropagationPolicy(policy))
+		})
+	}, childrentest.EditedOwner, nil, "retention policy delete claims", "data-web-0 is wanted, and was deleted")
+}
+
+// replacing has a StatefulSet that deletes its claims, and whose serviceName Edit changes. remove gets the old one.
+func replacing(remove func(pass, *appsv1.StatefulSet) error) childrentest.Scenario {
+	s := whileLive(func(p pass) error {
+		if set := (&appsv1.StatefulSet{ObjectMeta: p.meta("web")}); p.exists(set) && set.Spec.ServiceName != "v"+p.version() {
+			return remove(p, set)
+		}
+		return p.putSetWith(func(set *appsv1.StatefulSet) {
+			set.Spec.ServiceName = "v" + p.version()
+			retention(keepClaims, dropClaims)(set)
+		})
+	})
+	s.Edit, s.Advance = upgrade, childrentest.RunWorkloads
+	return s
+}
+
+func TestScalingDownForAStaleOwnerIsFound(t *testing.T) {
+	twins(t, func(faulty bool) childrentest.Scenario {
+		s := everyPass(func(p pass) error {
+			if err := p.confirm(); err != nil && !faulty {
+				return client.IgnoreNotFound(err)
+			}
+			return p.putSetWith(retention(dropClaims, keepClaims))
+		})
+		s.Shrink, s.Advance = dropExtra, childrentest.RunWorkloads
+		return s
+	}, childrentest.RewoundCache, shrinking, "retention policy delete claims", "data-web-1 is wanted, and was deleted")
 }
