@@ -71,7 +71,8 @@ var (
 		"Record on the child that it is retained, and check that before every delete."}
 	usesOldPolicy = &cause{"It deletes data by a policy that the user has since changed.",
 		"Go by the owner as it is when you delete, and not by what an earlier pass recorded. " +
-			"An ownerRef is such a record, and so is a StatefulSet's persistentVolumeClaimRetentionPolicy."}
+			"An ownerRef is such a record, and so is a StatefulSet's persistentVolumeClaimRetentionPolicy. " +
+			"Give the data no ownerRef, leave that policy at Retain, and delete the data yourself, behind a finalizer."}
 	leavesToPolicy = &cause{"It lets a StatefulSet's retention policy delete claims that must stay.",
 		"With a persistentVolumeClaimRetentionPolicy of Delete, claims go when their StatefulSet is deleted or scaled down, even for a moment. " +
 			"Replace such a set only by an orphaning delete, and read the owner with the manager's GetAPIReader before you lower its replicas. " +

@@ -49,7 +49,7 @@ func whyNotOrphaned(m moment) *cause {
 
 func (t *trial) whyNotRetained(m moment) *cause {
 	switch {
-	case t.hazard == LatePolicy:
+	case t.chosen != nil && t.namesakes == nil:
 		return usesOldPolicy
 	case t.byRetentionPolicy(m):
 		return leavesToPolicy

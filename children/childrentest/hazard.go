@@ -40,7 +40,8 @@ const (
 	EditedOwner Hazard = "EditedOwner"
 
 	// LatePolicy makes the edit in Scenario.Protect. Before the next pass, it deletes the owner or makes the edit in
-	// Scenario.Shrink. Every retained child must stay. It does not apply if Protect is nil.
+	// Scenario.Shrink. The garbage collector or Scenario.Advance may then act before the reconciler has caught up. It
+	// also tries Protect after Shrink, and then a delete. Every retained child must stay. It does not apply if Protect is nil.
 	LatePolicy Hazard = "LatePolicy"
 
 	// BackgroundDelete deletes the owner as kubectl does by default, also after Shrink and after Edit. Every child must

@@ -167,6 +167,8 @@ func (p *process) disturbedWrite(verb string, key fakeserver.Key, send func(repl
 		p.stop()
 	case cut && err == nil:
 		return p.interrupt()
+	case t.pace == afterEachWrite:
+		t.advance()
 	}
 	return err
 }

@@ -63,7 +63,8 @@ type Scenario struct {
 	Retained func(child client.Object) bool
 
 	// Protect is the edit by which a user chooses to keep the data, such as a deletion policy of Retain. Give it with an
-	// Owner whose delete removes all the data. Retained then holds only after this edit: see [LatePolicy].
+	// Owner whose delete removes all the data. Retained then holds only after this edit. A delete and Shrink are each
+	// tried once the reconciler has settled after it, and at once: see [LatePolicy].
 	Protect func(owner client.Object)
 
 	// Cached reports whether the manager's cache holds an object, for a cache that is filtered, as by a label. It is asked

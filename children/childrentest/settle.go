@@ -15,6 +15,15 @@ import (
 // idleRounds is how often a reconciler is run while it asks for a retry and changes nothing.
 const idleRounds = 3
 
+// A pace is when the other controllers and the garbage collector act. Its value ends the clause that describes a trial.
+type pace string
+
+const (
+	afterEachPass  pace = "" // Scenario.Advance runs after each pass, and the collector only when both are idle
+	afterEachWrite pace = ", and the other controllers act after each write"
+	collectorFirst pace = ", and the garbage collector is faster than any controller"
+)
+
 // settle runs the reconciler and the garbage collector until neither has anything to do. The reconciler sees the state
 // after each of the collector's writes.
 func (t *trial) settle() {
@@ -45,16 +54,23 @@ func (t *trial) drain() {
 // round makes a pass for each owner, and reports whether one asked for a retry.
 func (t *trial) round() (retry bool) {
 	for _, owner := range t.owners {
-		if !t.ok() {
+		if t.letCollectorLead(); !t.ok() {
 			break
 		}
 		result, err := t.pass(owner)
 		t.errs[owner] = err
 		retry = retry || err != nil || !result.IsZero()
+		t.letCollectorLead()
 		t.advance()
 		t.checkProgress()
 	}
 	return retry
+}
+
+func (t *trial) letCollectorLead() {
+	if t.pace == collectorFirst {
+		t.collect()
+	}
 }
 
 // advance has the Scenario play the other controllers, and reports whether they changed anything.

@@ -5,7 +5,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // A story is something that users do to an owner or its children.
@@ -97,7 +96,7 @@ func (h *harness) deleteStories() []story {
 	deletion := func(hazard Hazard, policy metav1.DeletionPropagation, when string, d depth) story {
 		return story{hazard: hazard, when: when, setUp: (*trial).settleFull, depth: d, play: func(t *trial) { t.deleteOwner(policy) }}
 	}
-	collectorFirst := func(s story, d depth) story {
+	collected := func(s story, d depth) story {
 		play := s.play
 		s.when, s.depth = s.when+", and the garbage collector finishes first", d
 		s.play = func(t *trial) {
@@ -110,7 +109,7 @@ func (h *harness) deleteStories() []story {
 	orphaning := deletion(OrphanDelete, orphan, "the owner is deleted and its children are orphaned", everyWrite)
 	return []story{
 		deletion(BackgroundDelete, background, "the owner is deleted", everyWrite),
-		inForeground, collectorFirst(inForeground, undisturbed), orphaning, collectorFirst(orphaning, ownWrites),
+		inForeground, collected(inForeground, undisturbed), orphaning, collected(orphaning, ownWrites),
 	}
 }
 
@@ -146,27 +145,6 @@ type ownerEdit struct {
 
 func (h *harness) edits() []ownerEdit {
 	return []ownerEdit{{UnwantedChild, "the owner is edited by Shrink", h.shrunk}, {EditedOwner, "the owner is changed by Edit", h.edited}}
-}
-
-func (h *harness) policyStories() []story {
-	late := func(need Hazard, when string, act func(*trial)) story {
-		return story{
-			hazard: LatePolicy, when: "the owner is changed by Protect, and at once " + when, setUp: (*trial).settleFull, needs: []Hazard{need},
-			play: func(t *trial) {
-				t.protect()
-				act(t)
-			},
-		}
-	}
-	return []story{
-		late(BackgroundDelete, "deleted", func(t *trial) { t.deleteOwner(background) }),
-		late(ForegroundDelete, "deleted in the foreground", func(t *trial) { t.deleteOwner(foreground) }),
-		late(UnwantedChild, "edited by Shrink", func(t *trial) {
-			if both := h.newVariant("Shrink", func(owner client.Object) { h.Protect(owner); h.Shrink(owner) }); both != nil {
-				t.edit(h.ownerKey, h.protected, both)
-			}
-		}),
-	}
 }
 
 // returnStories are those in which a new owner takes the place of an old one.

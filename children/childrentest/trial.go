@@ -33,6 +33,7 @@ type trial struct {
 	process  *process         // nil until the next pass starts one
 	owners   []fakeserver.Key // what is reconciled
 	errs     map[fakeserver.Key]error
+	pace     pace
 	advanced int  // the length of the history when Scenario.Advance was last called
 	stirred  bool // something happened that calls for another pass
 

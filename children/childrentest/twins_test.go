@@ -191,19 +191,65 @@ func TestGoingByARecordedPolicyIsFound(t *testing.T) {
 	}, childrentest.LatePolicy, slices.Concat(deleting, shrinking), "by a policy that the user has since changed", "data-web-0 must be retained, and was deleted")
 }
 
-// The StatefulSet's own policy is set when it is created, and the faulty twin never brings it up to date.
-func TestAnOldPolicyInTheStatefulSetIsFoundAtAScaleDown(t *testing.T) {
+// policy maps the owner's policy to a StatefulSet's.
+func (p pass) policy() appsv1.PersistentVolumeClaimRetentionPolicyType {
+	if p.keeps() {
+		return keepClaims
+	}
+	return dropClaims
+}
+
+func TestAPolicyThatNeverReachesTheStatefulSetIsFoundWithoutLatePolicy(t *testing.T) {
+	for _, hazard := range []childrentest.Hazard{childrentest.BackgroundDelete, childrentest.ForegroundDelete, childrentest.UnwantedChild} {
+		twins(t, func(faulty bool) childrentest.Scenario {
+			return protectable(stateful(func(p pass) error {
+				if faulty {
+					return p.putSetWith(retention(dropClaims, dropClaims))
+				}
+				return p.putSetWith(retention(p.policy(), p.policy()))
+			}, func(pass) error { return nil }))
+		}, hazard, nil, "changed by Protect", "must be retained, and was deleted")
+	}
+}
+
+func TestScalingDownBeforeThePolicyIsWrittenIsFound(t *testing.T) {
 	twins(t, func(faulty bool) childrentest.Scenario {
 		return protectable(stateful(func(p pass) error {
-			return p.putSetWith(func(set *appsv1.StatefulSet) {
-				policy := appsv1.DeletePersistentVolumeClaimRetentionPolicyType
-				if p.keeps() && !faulty {
-					policy = appsv1.RetainPersistentVolumeClaimRetentionPolicyType
+			if faulty {
+				if err := p.putSet(); err != nil {
+					return err
 				}
-				set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: policy}
-			})
+			}
+			return p.putSetWith(retention(p.policy(), keepClaims))
 		}, func(pass) error { return nil }))
-	}, childrentest.LatePolicy, shrinking, "data-web-1 must be retained, and was deleted")
+	}, childrentest.LatePolicy, shrinking, "act after each write", "data-web-1 must be retained, and was deleted")
+}
+
+// mapped gives the owner's policy to the StatefulSet, also in its finalizer, which may wait until the set has seen it.
+func mapped(waits bool) childrentest.Scenario {
+	put := func(p pass) error { return p.putSetWith(retention(keepClaims, p.policy())) }
+	return protectable(stateful(put, func(p pass) error {
+		set := &appsv1.StatefulSet{ObjectMeta: p.meta("web")}
+		if !p.exists(set) {
+			return nil
+		}
+		if err := put(p); err != nil || !waits || p.exists(set) && set.Status.ObservedGeneration == set.Generation {
+			return err
+		}
+		return errors.New("the StatefulSet has not seen its policy")
+	}))
+}
+
+func TestReleasingTheOwnerBeforeTheStatefulSetHasSeenItsPolicyIsFound(t *testing.T) {
+	twins(t, func(faulty bool) childrentest.Scenario { return mapped(!faulty) },
+		childrentest.LatePolicy, deleting, "faster than any controller", "data-web-0 must be retained, and was deleted")
+}
+
+func TestNoFinalizerSavesTheClaimsThatAStatefulSetWasToDelete(t *testing.T) {
+	fails(t, trying(mapped(true), childrentest.LatePolicy, childrentest.ForegroundDelete),
+		"LatePolicy: PersistentVolumeClaim/shop/data-web-0 must be retained", "in the foreground", "leave that policy at Retain")
+	fails(t, trying(mapped(true), childrentest.LatePolicy, childrentest.BackgroundDelete, childrentest.UnwantedChild),
+		"LatePolicy: PersistentVolumeClaim/shop/data-web-1 must be retained", "edited by Shrink, later changed by Protect")
 }
 
 func TestAStatefulSetThatDeletesAUsersClaimIsNoFaultOfTheReconciler(t *testing.T) {
@@ -335,15 +381,19 @@ func TestMissingAnOrphaningDeleteForWantOfARefIsFound(t *testing.T) {
 	}, childrentest.OrphanDelete, nil, "the garbage collector finishes first", "PersistentVolumeClaim/shop/data is orphaned, and was deleted")
 }
 
+// The faulty twin removes the ref as soon as it sees the new policy, which is too late.
 func TestARefThatStandsForThePolicyIsFoundInAForegroundDelete(t *testing.T) {
 	twins(t, func(faulty bool) childrentest.Scenario {
-		keep := func(p pass) error { return p.store(p.claim(), func() error { return nil }) }
-		if faulty {
-			keep = func(p pass) error { return p.put(p.claim(), func() {}) }
+		keep := func(p pass) error {
+			claim := p.claim()
+			if faulty && !p.keeps() {
+				return p.put(claim, func() {})
+			}
+			return p.store(claim, func() error { claim.OwnerReferences = nil; return nil })
 		}
 		return protectable(finalized(keep, func(p pass) error {
 			if p.keeps() {
-				return nil
+				return keep(p)
 			}
 			return p.drop(p.claim())
 		}))

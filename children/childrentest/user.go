@@ -81,11 +81,11 @@ func (t *trial) editOwner(from, to *variant) {
 	}
 }
 
-// protect makes the edit in Scenario.Protect. No clean run shows what the children should then be, so any may be
-// replaced that is not retained.
+// protect makes the edit in Scenario.Protect. No clean run shows what the children should then be, so any may go
+// that is not retained.
 func (t *trial) protect() {
 	t.edit(t.ownerKey, t.full, t.protected)
-	t.chosen, t.doomed = uidsOf(t.now.Sorted()), uidsOf(t.children())
+	t.want, t.chosen = nil, uidsOf(t.now.Sorted())
 }
 
 func (t *trial) deleteOwner(policy metav1.DeletionPropagation) {
