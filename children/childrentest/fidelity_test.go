@@ -112,6 +112,16 @@ func TestAdvanceRunsWhileAPassPolls(t *testing.T) {
 	}
 }
 
+func TestADeletionFinishesWhileAPassPolls(t *testing.T) {
+	s := replacing(func(p pass, set *appsv1.StatefulSet) error {
+		if err := p.Delete(p.ctx, set, client.PropagationPolicy(metav1.DeletePropagationOrphan)); err != nil {
+			return err
+		}
+		return wait.PollUntilContextCancel(p.ctx, time.Microsecond, true, func(context.Context) (bool, error) { return !p.exists(set), nil })
+	})
+	passes(t, trying(s, childrentest.EditedOwner, childrentest.ConcurrentWrite, childrentest.Crash))
+}
+
 func TestCachedObjectsHaveTheirTypeMetaAsInAManager(t *testing.T) {
 	s := finalized(func(p pass) error {
 		var owners corev1.ConfigMapList

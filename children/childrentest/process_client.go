@@ -2,6 +2,7 @@ package childrentest
 
 import (
 	"context"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,7 +18,7 @@ func (p *process) client(cached bool) client.Client {
 		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 			stored := p.trial.blank.Kinds.KeyFor(obj)
 			stored.Namespace, stored.Name = key.Namespace, key.Name
-			return p.read(request{stored, cached}, func() error {
+			return p.read(request{key: stored, cached: cached}, func() error {
 				p.trial.seek(stored)
 				if cached {
 					return p.trial.reads.Get(p.cache, key, obj)
@@ -27,7 +28,9 @@ func (p *process) client(cached bool) client.Client {
 		},
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
 			gvk, _ := c.GroupVersionKindFor(list) // the List reports an unknown kind
-			return p.read(request{fakeserver.Key{Kind: gvk.GroupKind()}, cached}, func() error {
+			o := new(client.ListOptions).ApplyOptions(opts)
+			key := fakeserver.Key{Kind: gvk.GroupKind(), Namespace: o.Namespace}
+			return p.read(request{key, fmt.Sprint(o.LabelSelector, o.FieldSelector), cached}, func() error {
 				if cached {
 					return p.trial.reads.List(p.cache, list, opts...)
 				}
@@ -87,10 +90,11 @@ func (p *process) serve(request func() error) error {
 	return request()
 }
 
-// A request is a read, as far as is needed to see that it is repeated. The key of a List has only a kind.
+// A request is a read, as far as is needed to see that it is repeated. The key of a List has no name.
 type request struct {
-	key    fakeserver.Key
-	cached bool
+	key       fakeserver.Key
+	selectors string
+	cached    bool
 }
 
 // pollReads is how many reads of one thing, with no write in between, show that a pass is waiting.
@@ -101,12 +105,11 @@ const pollReads = 3
 func (p *process) read(r request, send func() error) error {
 	return p.serve(func() error {
 		t := p.trial
-		if p.polls[r]++; p.polls[r] >= pollReads && t.advanced != len(t.history) {
-			t.advance()
-			t.checkProgress()
+		if p.polls[r]++; p.polls[r] < pollReads {
+			return send()
 		}
-		if p.polls[r] >= pollReads && !t.ok() {
-			p.stop() // Advance is no longer called, so the wait would never end
+		if t.endWait(); !t.ok() {
+			p.stop() // nobody else acts any more, so the wait would never end
 			return errStopped
 		}
 		return send()

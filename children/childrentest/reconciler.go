@@ -101,7 +101,8 @@ type Scenario struct {
 // A pass is one call of Reconcile. There are no watches: TestReconciler makes passes for the owner, even after it has
 // gone, until one changes nothing. It never waits for RequeueAfter. A reconciler that still returns an error then has
 // failed, unless a user's object or another owner holds a name that it wants. So has one that panics, or whose pass
-// takes 10 seconds. No child becomes ready unless Scenario.Advance makes it so.
+// takes 10 seconds. No child becomes ready unless Scenario.Advance makes it so. If a pass polls after the reconciler has
+// deleted something, the garbage collector runs meanwhile.
 //
 // A typical test is:
 //

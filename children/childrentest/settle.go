@@ -86,6 +86,22 @@ func (t *trial) advance() bool {
 	return len(t.history) > from
 }
 
+// endWait does what a pass that polls may be waiting for. Deletions finish only if the reconciler has begun one, so that
+// a pass that merely repeats a read still sees each of the collector's steps.
+func (t *trial) endWait() {
+	deleted := t.last(func(m moment) bool { return m.actor == byReconciler && m.Deletes() })
+	if deleted > t.last(func(m moment) bool { return m.actor == byUser }) {
+		if t.marked != nil {
+			t.unmark()
+		}
+		t.collect()
+	}
+	if t.advanced != len(t.history) {
+		t.advance()
+		t.checkProgress()
+	}
+}
+
 // othersClient reads from a cache that is never behind, which decodes each object only once.
 func (t *trial) othersClient() client.Client {
 	now := func(fakeserver.Key) fakeserver.State { return t.now }
