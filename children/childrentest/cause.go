@@ -123,7 +123,8 @@ var (
 		"Handle this error. A child may exist before you create it, and may be gone before you read or delete it."}
 	crashes = &cause{"It panics.",
 		"Return an error instead. If the reconciler relies on a schema's or a webhook's defaults, set them in Scenario.Default."}
-	waits = &cause{"It waits inside Reconcile.", "Return instead, and ask for a requeue."}
+	waits = &cause{"It waits inside Reconcile.",
+		"Return instead, and ask for a requeue. If it waits for another controller, play that one in Scenario.Advance."}
 )
 
 // Causes of needless writes.

@@ -105,7 +105,8 @@ func TestAdvanceRunsWhileAPassPolls(t *testing.T) {
 				}
 				return wait.PollUntilContextCancel(p.ctx, time.Microsecond, true, func(context.Context) (bool, error) { return isReady(p) })
 			})
-			require.ErrorContains(t, childrentest.RunWithPassTimeout(t.Context(), s, 50*time.Millisecond), "has a pass that does not return")
+			require.ErrorContains(t, childrentest.RunWithPassTimeout(t.Context(), s, 500*time.Millisecond),
+				"has a pass that does not return: it was given 500ms, and kept reading Deployment.apps/")
 			s.Advance = childrentest.RunWorkloads
 			passes(t, trying(s, childrentest.LaggingCache, childrentest.RefusedWrite))
 		})

@@ -72,7 +72,7 @@ func (t *trial) pass(owner fakeserver.Key) (reconcile.Result, error) {
 	case !p.started && limit.Err() != nil:
 		t.abort(fmt.Errorf("Scenario.New did not return in %s", t.passTimeout))
 	case limit.Err() != nil:
-		t.fail(hangs, waits, owner, "it was given "+t.passTimeout.String())
+		t.fail(hangs, waits, owner, "it was given "+t.passTimeout.String()+p.polled())
 		t.abort(errors.New("no further hazard was tried, since the reconciler may still be running"))
 	case stopped:
 	case !p.started && o.panicked != "":

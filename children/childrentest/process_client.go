@@ -3,9 +3,11 @@ package childrentest
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
@@ -28,6 +30,7 @@ func (p *process) client(cached bool) client.Client {
 		},
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
 			gvk, _ := c.GroupVersionKindFor(list) // the List reports an unknown kind
+			gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
 			o := new(client.ListOptions).ApplyOptions(opts)
 			key := fakeserver.Key{Kind: gvk.GroupKind(), Namespace: o.Namespace}
 			return p.read(request{key, fmt.Sprint(o.LabelSelector, o.FieldSelector), cached}, func() error {
@@ -114,6 +117,20 @@ func (p *process) read(r request, send func() error) error {
 		}
 		return send()
 	})
+}
+
+// polled names what the pass keeps reading, as the end of a sentence. It is empty if the pass does not poll.
+func (p *process) polled() string {
+	keys := sets.New[string]()
+	for r, reads := range p.polls {
+		if reads >= pollReads {
+			keys.Insert(r.key.String())
+		}
+	}
+	if len(keys) == 0 {
+		return ""
+	}
+	return ", and kept reading " + list(sets.List(keys), 3)
 }
 
 // writeObject sends a copy of obj if the reply is to be lost, so that obj is not filled in.
