@@ -69,7 +69,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 // mustGoBeforeItsClaims reports whether Sync deletes a set that the garbage collector would take only after the owner.
 // While the set exists, it makes a deleted claim again for a pod that is Pending.
 func (p *pass) mustGoBeforeItsClaims(set kinds.Object, found []kinds.Object) bool {
-	all := p.judgeUnwanted(p.withClaims(found))
+	all := p.judge.AllBut(p.wanted, p.withClaims(found))
 	ours := slices.DeleteFunc(slices.Clone(all), func(d judge.Prune) bool {
 		return d.Kind.GroupKind() != kinds.Claim || p.judge.SetOf(d.Object.Object) != set.GetName()
 	})

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/explain"
-	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/children/internal/outcome"
@@ -85,23 +84,6 @@ func (p *pass) completeReading(ctx context.Context, found []kinds.Object) []kind
 			}
 		}
 	}
-	for _, obj := range found {
-		if containers := p.scope.Kinds.ContainersOf(obj.Kind, obj.GetNamespace()); containers != nil {
-			if d := p.judge.Unwanted(obj); d.Fate == judge.Retain && d.Life.IsRetained() {
-				p.judge.Containers.Insert(containers...)
-			}
-		}
-	}
+	p.judge.NoteContainers(p.scope.Kinds, found)
 	return found
-}
-
-// judgeUnwanted decides about each of found that is not wanted.
-func (p *pass) judgeUnwanted(found []kinds.Object) (unwanted []judge.Prune) {
-	for _, obj := range found {
-		if !p.wanted.Has(obj.ID()) {
-			unwanted = append(unwanted, p.judge.Unwanted(obj))
-		}
-	}
-	p.judge.TakeOver(unwanted)
-	return unwanted
 }

@@ -51,7 +51,7 @@ func (p *pass) onlyWaits(ctx context.Context) bool {
 		return false
 	}
 	found, complete := p.read(ctx, nil)
-	all := p.judgeUnwanted(found)
+	all := p.judge.AllBut(p.wanted, found)
 	othersWait := slices.ContainsFunc(all, func(d judge.Prune) bool { return d.GoesFirst })
 	isDue := func(d judge.Prune) bool {
 		if d.Fate == judge.Retain {
@@ -68,7 +68,7 @@ func (p *pass) onlyWaits(ctx context.Context) bool {
 
 // pruneAll reports whether nothing is left that needs the finalizer.
 func (p *pass) pruneAll(ctx context.Context, found []kinds.Object) bool {
-	all := p.judgeUnwanted(found)
+	all := p.judge.AllBut(p.wanted, found)
 	unwanted := all
 	for range 3 { // those that go first, the others, and the check that all are gone
 		left := p.prune(ctx, unwanted)
@@ -84,7 +84,7 @@ func (p *pass) pruneAll(ctx context.Context, found []kinds.Object) bool {
 			break
 		}
 		p.guard.ChildrenWereRead()
-		unwanted = append(left.rest, p.judgeUnwanted(terminating)...)
+		unwanted = append(left.rest, p.judge.AllBut(p.wanted, terminating)...)
 	}
 	return false
 }

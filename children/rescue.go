@@ -36,7 +36,7 @@ func (p *pass) reportCollected(found []kinds.Object) {
 // orphaning delete takes the refs off the others. It deletes nothing, and reports whether all went well.
 func (p *pass) rescue(ctx context.Context, found []kinds.Object, orphaning bool) (ok bool) {
 	ok = true
-	for _, d := range p.judgeUnwanted(found) {
+	for _, d := range p.judge.AllBut(p.wanted, found) {
 		if p.isCancelled(ctx) {
 			return false
 		}

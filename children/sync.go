@@ -96,7 +96,7 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 			lacksRef = lacksRef || p.judge.MayDelete(w.Hold) || w.claims && p.judge.Asks
 		}
 	}
-	unwanted := p.judgeUnwanted(p.withClaims(found))
+	unwanted := p.judge.AllBut(p.wanted, p.withClaims(found))
 	p.partial = !complete && p.judge.HasWitness()
 	stays := func(d judge.Prune) bool {
 		return d.Holds && (d.Fate == judge.Retain || d.Fate == judge.Delete && p.obstacleToPruning(d) != "")

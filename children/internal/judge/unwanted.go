@@ -3,12 +3,14 @@ package judge
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/hashkey"
+	"github.com/kinship/kinship/names"
 )
 
 // Fate is what becomes of an object that is not wanted.
@@ -104,12 +106,30 @@ func (j *Judge) MarkingOfData(p Prune) marks.Marking {
 // showsTakeover reports whether the child shows that the owner has made the retained data under its name its own.
 func (p Prune) showsTakeover() bool { return p.Life.IsRetained() && p.WasWanted }
 
-// TakeOver lets DeleteData be asked about all of a terminating owner's retained children, if the owner has wanted one.
-func (j *Judge) TakeOver(unwanted []Prune) {
+// AllBut decides about each of found that is not wanted. If a terminating owner
+// has wanted one of its retained children, DeleteData is asked about all of them.
+func (j *Judge) AllBut(wanted sets.Set[names.ID], found []kinds.Object) (unwanted []Prune) {
+	for _, obj := range found {
+		if !wanted.Has(obj.ID()) {
+			unwanted = append(unwanted, j.Unwanted(obj))
+		}
+	}
 	if j.Asks && !j.OwnerLives() && slices.ContainsFunc(unwanted, Prune.showsTakeover) {
 		for i, p := range unwanted {
 			if p.Fate == Retain {
 				unwanted[i].MayBeAsked, unwanted[i].Holds = true, true
+			}
+		}
+	}
+	return unwanted
+}
+
+// NoteContainers adds to Containers those of the listed kinds that hold a retained child among found.
+func (j *Judge) NoteContainers(listed kinds.List, found []kinds.Object) {
+	for _, obj := range found {
+		if containers := listed.ContainersOf(obj.Kind, obj.GetNamespace()); containers != nil {
+			if p := j.Unwanted(obj); p.Fate == Retain && p.Life.IsRetained() {
+				j.Containers.Insert(containers...)
 			}
 		}
 	}
