@@ -46,7 +46,7 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 		}
 	}
 	now, err := config.For(have)
-	if err == nil {
+	if err = cmp.Or(err, p.allowEdit(ctx, w, have)); err == nil {
 		err = p.writer.Apply(ctx, now)
 	}
 	switch {

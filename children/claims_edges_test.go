@@ -1,13 +1,16 @@
 package children_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 
@@ -107,5 +110,29 @@ func TestAMoveThatIsGivenUpLeavesTheClaimsToTheirSet(t *testing.T) {
 		w.before = nil
 		w.finishDelete(background, want...)
 		assert.Equal(t, []int{0, 1}, w.ordinals())
+	}
+}
+
+func TestAStaleOwnerChangesNoSetThatDeletesItsOwnClaims(t *testing.T) {
+	db := func(replicas int32, whenScaled appsv1.PersistentVolumeClaimRetentionPolicyType) map[string]children.Child {
+		config, set := dbConfig(replicas), dbObject(replicas)
+		config.Spec.WithPersistentVolumeClaimRetentionPolicy(appsv1ac.StatefulSetPersistentVolumeClaimRetentionPolicy().WithWhenScaled(whenScaled))
+		spec := set.Spec
+		spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: whenScaled}
+		return map[string]children.Child{"Apply": children.Apply(config), "Update": children.Update(set, func() error { set.Spec = spec; return nil })}
+	}
+	for _, style := range []string{"Apply", "Update"} {
+		for _, policy := range [][2]appsv1.PersistentVolumeClaimRetentionPolicyType{{"Delete", "Delete"}, {"Retain", "Delete"}, {"Delete", "Retain"}, {"Retain", "Retain"}} {
+			t.Run(fmt.Sprint(style, policy), func(t *testing.T) {
+				w := newWorld(t, dbKinds)
+				w.sync(db(3, policy[0])[style])
+				w.patchOwner(`{"spec":{"paused":true}}`)
+				if policy[0] == "Delete" || policy[1] == "Delete" {
+					assert.True(t, apierrors.IsConflict(w.requireRefused(dbSet, db(1, policy[1])[style])))
+					w.rereadOwner()
+				}
+				assert.Equal(t, []string{dbSet}, texts(w.sync(db(1, policy[1])[style]).Updated))
+			})
+		}
 	}
 }

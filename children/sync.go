@@ -45,8 +45,8 @@ import (
 //     not of Config.Kinds or needs a missing Config.Finalizer is reported before
 //     anything is written.
 //   - an error for which apierrors.IsConflict is true: the owner or a child has changed
-//     since it was read, and nothing else went wrong. Before it deletes or adopts anything, or creates
-//     what the garbage collector won't clean up, Sync checks the owner with a live read.
+//     since it was read, and nothing else went wrong. Sync checks the owner with a live read before it deletes or adopts
+//     anything, creates what the garbage collector won't clean up, or changes a StatefulSet that deletes its own claims.
 //
 // Sync prunes only what a stamp proves. An unwanted object that has just an
 // ownerRef stays until its owner is deleted.

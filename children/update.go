@@ -46,6 +46,9 @@ func (p *pass) update(ctx context.Context, w *wanted, have client.Object) (_ cli
 	case reflect.DeepEqual(obj, have), equality.Semantic.DeepEqual(obj, have):
 		return obj, nil
 	}
+	if err := p.allowEdit(ctx, w, have); err != nil {
+		return nil, err
+	}
 	if w.claims && w.Former != nil {
 		if err := p.writer.TryPatch(ctx, have, kinds.Clone(obj)); err != nil {
 			return nil, err

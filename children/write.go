@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kinship/kinship/children/internal/claims"
+	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
@@ -25,6 +27,15 @@ func (p *pass) remark(ctx context.Context, have kinds.Object, m marks.Marking) (
 		return have.Object, nil
 	}
 	return p.writer.Patch(ctx, have, func(obj client.Object) error { return p.judge.Mark(obj, m) })
+}
+
+// allowEdit checks the owner before a change to a StatefulSet whose retention policy has Kubernetes delete
+// claims. An old version of the owner may have fewer replicas, and no later pass could bring those claims back.
+func (p *pass) allowEdit(ctx context.Context, w *wanted, have client.Object) error {
+	if have == nil || w.id.GroupKind() != kinds.StatefulSet || !claims.Of(have).DeletesClaims && !claims.Of(w.content()).DeletesClaims {
+		return nil
+	}
+	return p.guard.Allow(ctx, guard.Grave)
 }
 
 // drop deletes an unwanted child, or leaves it to its other owners.

@@ -62,7 +62,7 @@ const (
 	// Lasting is a deletion, or the creation of a child that nothing else would clean up, or that is
 	// awaited and so may run twice. One read serves for a second, so that an edit stops a long pass.
 	Lasting
-	// Grave is the deletion of data, or a change in who deletes a child. It needs a read of its own:
+	// Grave is a write that may delete data, or a change in who deletes a child. It needs a read of its own:
 	// if the owner was orphaned a moment ago, a new ref to it gets the child collected.
 	Grave
 )
