@@ -19,7 +19,6 @@ import (
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/children/internal/outcome"
-	"github.com/kinship/kinship/names"
 )
 
 // This file makes the claims of a StatefulSet with Claims its owner's children.
@@ -128,13 +127,7 @@ func (p *pass) forgetClaims(ctx context.Context, w *wanted) error {
 // listClaims goes by the cache, unless that lacks a claim of one of the set's pods. It may be behind, or its filter may hide them.
 func (p *pass) listClaims(ctx context.Context, set claims.Set, unlabelledToo bool) ([]kinds.Object, error) {
 	cached, err := p.reader.ListClaims(ctx, set)
-	inUse := 0
-	for _, claim := range cached {
-		if set.Uses(claim.GetName()) {
-			inUse++
-		}
-	}
-	if err != nil || inUse >= set.Expected {
+	if err != nil || set.HasAllIn(cached) {
 		return cached, err
 	}
 	live, err := p.listClaimsLive(ctx, set, unlabelledToo)
@@ -206,11 +199,8 @@ func (p *pass) withClaims(found []kinds.Object) []kinds.Object {
 	if len(p.claims) == 0 {
 		return found
 	}
-	unwanted := slices.DeleteFunc(slices.Collect(maps.Keys(p.claims)), p.wanted.Has)
-	slices.SortFunc(unwanted, names.ID.Compare)
+	unwanted := slices.DeleteFunc(slices.Collect(maps.Values(p.claims)), func(claim kinds.Object) bool { return p.wanted.Has(claim.ID()) })
+	slices.SortFunc(unwanted, func(a, b kinds.Object) int { return a.ID().Compare(b.ID()) })
 	found = slices.DeleteFunc(slices.Clone(found), func(obj kinds.Object) bool { return p.claims[obj.ID()].Object != nil })
-	for _, id := range unwanted {
-		found = append(found, p.claims[id])
-	}
-	return found
+	return append(found, unwanted...)
 }

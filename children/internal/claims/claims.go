@@ -28,12 +28,11 @@ type Set struct {
 	Labels map[string]string
 	// Sizes has the size of each template, by the stem of its claims' names.
 	Sizes map[string]resource.Quantity
-	// Expected is how many of the claims that it uses must exist, going by the pods that it last reported.
-	Expected int
 	// DeletesClaims says that its retention policy has Kubernetes delete claims.
 	DeletesClaims bool
 
 	first, end int // the ordinals that it uses
+	expected   int // how many of the claims that it uses must exist, going by the pods that it last reported
 }
 
 // Of reads a StatefulSet of any Go type. A nil one has no claims.
@@ -57,7 +56,7 @@ func Of(obj client.Object) Set {
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		s.Sizes[template.Name+"-"+set.Name] = template.Spec.Resources.Requests[corev1.ResourceStorage]
 	}
-	s.Expected = min(int(set.Status.Replicas), s.end-s.first) * len(s.Sizes)
+	s.expected = min(int(set.Status.Replicas), s.end-s.first) * len(s.Sizes)
 	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil {
 		const deletes = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
 		s.DeletesClaims = policy.WhenDeleted == deletes || policy.WhenScaled == deletes
@@ -109,6 +108,17 @@ func (s Set) Names(claim string) bool {
 func (s Set) Uses(claim string) bool {
 	_, ordinal, _ := Split(claim)
 	return s.Names(claim) && s.first <= ordinal && ordinal < s.end
+}
+
+// HasAllIn reports whether found has as many of the claims that the set uses as its last reported pods need.
+func (s Set) HasAllIn(found []kinds.Object) bool {
+	inUse := 0
+	for _, claim := range found {
+		if s.Uses(claim.GetName()) {
+			inUse++
+		}
+	}
+	return inUse >= s.expected
 }
 
 // Labelled reports whether a claim has the labels that the set gives to its claims. If it gives none, only its use can tell.
