@@ -306,6 +306,24 @@ func TestAnOwnerThatIsDeletedBeforeItsChildrenHaveTheNewKeyTellsOfThoseThatStay(
 	assert.Regexp(t, "Orphaned .*away/a.* earlier label", events[0])
 }
 
+func TestAPasswordStaysWithClaimsThatAreLeftUnderTheEarlierKey(t *testing.T) {
+	for _, policy := range []metav1.DeletionPropagation{background, foreground} {
+		w, fromItself := newDBWorld(t), children.AdoptFrom(ownerID)
+		w.config.Marker = hashkey.MustNewMarker(formerKey)
+		w.restart()
+		w.startDB(applyDB)
+		w.config.Marker = marker
+		w.restart()
+		secret := bare(dbPassword, children.CreateOnly("data", "password"), retain, children.CreateFirst(), fromItself)
+		w.sync(secret)
+
+		w.finishDelete(policy, secret, applyDB(3, fromItself))
+		assert.Equal(t, []int{0, 1, 2}, w.ordinals(), policy)
+		assert.NotNil(t, w.stored(dbPassword), policy)
+		assert.Contains(t, fmt.Sprint(w.takeEvents()), "Orphaned", policy)
+	}
+}
+
 func TestAMoveThatIsRefusedLeavesTheChildWithItsFormerOwner(t *testing.T) {
 	for _, key := range []string{markerKey, formerKey} {
 		t.Run(key, func(t *testing.T) {

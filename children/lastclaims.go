@@ -9,6 +9,7 @@ import (
 	"github.com/kinship/kinship/children/internal/guard"
 	"github.com/kinship/kinship/children/internal/judge"
 	"github.com/kinship/kinship/children/internal/kinds"
+	"github.com/kinship/kinship/names"
 )
 
 // takeLastClaims takes the claims that a terminating owner's sets have made since the last pass. It reports whether all went well.
@@ -81,8 +82,8 @@ func (p *pass) mustGoBeforeItsClaims(set kinds.Object, found []kinds.Object) boo
 		!slices.ContainsFunc(all, func(d judge.Prune) bool { return d.GoesFirst }) && (len(ours) == 0 || slices.ContainsFunc(ours, isGivenUp))
 }
 
-// warnOfUnseenClaims tells of claims that have the names and labels of a set that has gone, and no marks. Nothing
-// proves that the owner's set made them, so they stay, and so do the children that they may depend on.
+// warnOfUnseenClaims tells of claims that have the names and labels of a set that has gone, and no marks under
+// this Marker key. Nothing proves that the owner's set made them, so they stay, and so do the children that they may depend on.
 func (p *pass) warnOfUnseenClaims(ctx context.Context, w *wanted) error {
 	set := claims.Of(p.preview(w))
 	if len(set.Sizes) == 0 {
@@ -90,7 +91,7 @@ func (p *pass) warnOfUnseenClaims(ctx context.Context, w *wanted) error {
 	}
 	found, err := p.listClaimsLive(ctx, set, false)
 	for _, claim := range found {
-		if put, ok := p.judge.Claim(set, claim, judge.Wish{}); ok && put.Step == judge.Take && !p.judge.IsStamped(claim.Object) {
+		if put, ok := p.judge.Claim(set, claim, judge.Wish{Formers: []names.ID{p.judge.ID}}); ok && put.Step == judge.Take && !p.judge.IsStamped(claim.Object) {
 			p.leavesClaims = true
 			p.warn(ctx, p.out.About(claim), "Orphaned", "its StatefulSet went before the claim was seen, so the claim is left; if it is to go, delete it by hand")
 		}
