@@ -59,17 +59,14 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 	// with fewer replicas would first find the old set, note all its claims as wanted, and then delete some.
 	isChosen := func(claim kinds.Object) bool {
 		name := claim.GetName()
-		isNew := func() bool {
-			return !p.judge.IsStamped(claim.Object) && !claim.GetCreationTimestamp().Time.Before(p.judge.Object.GetCreationTimestamp().Time)
-		}
 		switch {
 		case now == nil, w.heldBack:
 			return false
 		case set.Uses(name):
-			return !w.keep || isNew()
+			return !w.keep || p.judge.IsNew(claim)
 		}
 		// The set may have made the claim since the last pass, and this pass has scaled it down.
-		return w.Step == judge.Update && isNew() && claims.Of(w.have).Uses(name)
+		return w.Step == judge.Update && p.judge.IsNew(claim) && claims.Of(w.have).Uses(name)
 	}
 	isCurrent := sync.OnceValue(func() error { return p.scope.CheckSet(ctx, p.judge.Owner, w.kind.With(stored)) })
 	for _, claim := range found {

@@ -3,7 +3,6 @@ package children
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/kinship/kinship/children/internal/claims"
 	"github.com/kinship/kinship/children/internal/guard"
@@ -55,31 +54,20 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 			p.takeClaim(ctx, set, &obj, judge.Wish{}, true, func() error { return nil })
 		}
 	}
-	if err := p.takeLive(ctx, set, judge.Wish{Adopt: w.adopt}); err != nil || orphaning || !p.mustGoBeforeItsClaims(w.kind.With(stored), found) {
+	if err := p.takeLive(ctx, set, judge.Wish{Adopt: w.adopt}); err != nil || orphaning {
 		return err
+	}
+	d := p.judge.Unwanted(w.kind.With(stored))
+	if !p.judge.GoesBeforeItsClaims(d, p.withClaims(found), func(d judge.Prune) bool { return p.isGivenUp(p.judge.Object, d) }) {
+		return nil
 	}
 	if err := p.guard.Allow(ctx, guard.Lasting); err != nil {
 		return err
 	}
-	if err := p.drop(ctx, p.judge.Unwanted(w.kind.With(stored))); err != nil {
+	if err := p.drop(ctx, d); err != nil {
 		return err
 	}
 	return p.takeLive(ctx, set, judge.Wish{Adopt: w.adopt})
-}
-
-// mustGoBeforeItsClaims reports whether Sync deletes a set that the garbage collector would take only after the owner.
-// While the set exists, it makes a deleted claim again for a pod that is Pending.
-func (p *pass) mustGoBeforeItsClaims(set kinds.Object, found []kinds.Object) bool {
-	all := p.judge.AllBut(p.wanted, p.withClaims(found))
-	ours := slices.DeleteFunc(slices.Clone(all), func(d judge.Prune) bool {
-		return d.Kind.GroupKind() != kinds.Claim || p.judge.SetOf(d.Object.Object) != set.GetName()
-	})
-	isGivenUp := func(d judge.Prune) bool {
-		return d.Fate == judge.Retain && d.MayBeAsked && p.isGivenUp(p.judge.Object, d)
-	}
-	d := p.judge.Unwanted(set)
-	return d.Fate == judge.Collect && d.IsSole && !kinds.IsTerminating(set) && p.judge.Asks &&
-		!slices.ContainsFunc(all, func(d judge.Prune) bool { return d.GoesFirst }) && (len(ours) == 0 || slices.ContainsFunc(ours, isGivenUp))
 }
 
 // warnOfUnseenClaims tells of claims that have the names and labels of a set that has gone, and no marks under

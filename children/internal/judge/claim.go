@@ -46,3 +46,21 @@ func (j *Judge) HoldsDataOf(w Wish, versions []claims.Set, claim kinds.Object) b
 	}
 	return !kinds.IsTerminating(claim) && (j.SetOf(claim.Object) == w.ID.Name && j.IsChild(claim.Object) || slices.ContainsFunc(versions, isSets))
 }
+
+// GoesBeforeItsClaims reports whether Sync deletes a terminating owner's set, which the garbage collector would take only
+// after the owner. While the set exists, it makes a deleted claim again for a pod that is Pending.
+func (j *Judge) GoesBeforeItsClaims(set Prune, found []kinds.Object, isGivenUp func(Prune) bool) bool {
+	all := j.AllBut(nil, found)
+	if set.Fate != Collect || !set.IsSole || kinds.IsTerminating(set) || !j.Asks || slices.ContainsFunc(all, func(p Prune) bool { return p.GoesFirst }) {
+		return false
+	}
+	its := slices.DeleteFunc(all, func(p Prune) bool {
+		return p.Kind.GroupKind() != kinds.Claim || j.SetOf(p.Object.Object) != set.GetName()
+	})
+	return len(its) == 0 || slices.ContainsFunc(its, func(p Prune) bool { return p.Fate == Retain && p.MayBeAsked && isGivenUp(p) })
+}
+
+// IsNew reports whether a claim has been made in the owner's lifetime, and not yet taken.
+func (j *Judge) IsNew(claim kinds.Object) bool {
+	return !j.IsStamped(claim.Object) && !claim.GetCreationTimestamp().Time.Before(j.Object.GetCreationTimestamp().Time)
+}
