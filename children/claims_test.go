@@ -464,9 +464,6 @@ func TestADeleteSurvivesTheFailureOfAnyRequest(t *testing.T) {
 }
 
 func TestANewOwnerKeepsTheClaimsBeyondItsSetsReplicas(t *testing.T) {
-	gate := func(open bool) children.Child {
-		return bare("Secret/home/gate", children.Await(func(*corev1.Secret) bool { return open }))
-	}
 	for name, first := range map[string]func(*world, dbStyle){
 		"at once":   func(*world, dbStyle) {},
 		"held back": func(w *world, db dbStyle) { w.sync(password("new"), gate(false), db(1)) },

@@ -1,0 +1,44 @@
+package children_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kinship/kinship/children"
+)
+
+// These tests check that a password and its claims share one fate, and that no claim is overlooked.
+
+func gate(open bool) children.Child {
+	return bare("Secret/home/gate", children.Await(func(*corev1.Secret) bool { return open }))
+}
+
+func TestAPasswordStaysWithASetThatWasNotTakenOver(t *testing.T) {
+	refused := dbConfig(2)
+	refused.Spec.WithServiceName("immutable")
+	for name, rest := range map[string][]children.Child{
+		"held back": {gate(false), applyDB(2, fromFormer)},
+		"refused":   {children.Apply(refused, children.Claims(), fromFormer)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newDBWorld(t)
+			old := w.newOwner("home", "old")
+			w.syncFor(old, password("old"), applyDB(2))
+			w.makeClaims(0, 1)
+			w.syncFor(old, password("old"), applyDB(2))
+			want := append([]children.Child{bare(dbPassword, retain, children.CreateFirst(), fromFormer)}, rest...)
+			report, _ := w.try(want...)
+			require.Equal(t, []string{dbPassword}, texts(report.Updated))
+			w.takeEvents()
+
+			w.finishDelete(background, want...)
+			assert.Equal(t, []int{0, 1}, w.ordinals())
+			assert.NotNil(t, w.stored(dbPassword))
+			assert.Contains(t, fmt.Sprint(w.takeEvents()), "was not taken over")
+		})
+	}
+}
