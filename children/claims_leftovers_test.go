@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children"
 )
@@ -40,5 +42,28 @@ func TestAPasswordStaysWithASetThatWasNotTakenOver(t *testing.T) {
 			assert.NotNil(t, w.stored(dbPassword))
 			assert.Contains(t, fmt.Sprint(w.takeEvents()), "was not taken over")
 		})
+	}
+}
+
+func TestTheClaimsOfASetThatHasOnlyTheOwnersRefGoByDeleteData(t *testing.T) {
+	refused := dbConfig(2)
+	refused.Spec.WithServiceName("immutable")
+	want := children.Apply(refused, children.Claims(), fromHelm)
+	for _, givesUp := range []bool{false, true} {
+		w := newDBWorld(t, deleting(func(_, _ client.Object) bool { return givesUp }))
+		set := dbObject(2)
+		set.OwnerReferences = []metav1.OwnerReference{refTo("Deployment", "app", w.owner.UID, true)}
+		create(w, set)
+		_, err := w.try(want)
+		require.ErrorContains(t, err, "Forbidden")
+		w.patchAsUser(set, deletesClaims)
+		for n := range 2 {
+			claim := claimFor(n)
+			withRef(refTo("StatefulSet", "db", set.UID, true))(claim)
+			create(w, claim)
+		}
+
+		w.finishDelete(background, want)
+		assert.Equal(t, givesUp, len(w.ordinals()) == 0)
 	}
 }

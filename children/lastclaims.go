@@ -29,7 +29,7 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 	switch {
 	case err != nil:
 		return err
-	case stored != nil && !p.judge.IsChild(stored):
+	case stored != nil && !p.judge.IsChild(stored) && !p.judge.Controls(stored):
 		if w.adopt && len(claims.Of(stored).Sizes) > 0 {
 			p.leavesClaims = true
 			p.warn(ctx, p.out.Of(w.kind, w.id), "Orphaned", "it was not taken over, so it is left, and so are the children that its data may depend on")

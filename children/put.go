@@ -90,7 +90,7 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 	}
 	now, staysAsIs := w.have, w.wish().StaysAsIs
 	switch {
-	case !w.claims, p.isTakenOver(w):
+	case !w.claims, p.isTakenOver(w) && !p.judge.Controls(now): // a set with the ref would take its claims with the owner
 	case now != nil:
 		now, err = p.disarm(ctx, w, now)
 	case w.body == nil || !w.body.Decides("spec", "replicas"):

@@ -16,7 +16,6 @@ import (
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/children/internal/outcome"
 	"github.com/kinship/kinship/children/internal/writer"
-	"github.com/kinship/kinship/hashkey"
 )
 
 // This file has the writes that several steps make.
@@ -61,8 +60,8 @@ func (p *pass) drop(ctx context.Context, d judge.Prune) (err error) {
 
 // disown takes the owner's ref off a child that the garbage collector must not delete.
 func (p *pass) disown(ctx context.Context, obj kinds.Object) error {
-	if p.judge.ControlOf(obj.Object) != marks.ThisOwner || p.judge.Marker.Check(obj.Object, p.judge.ID) == hashkey.Cloned {
-		return nil // a user's copy may have the ref too
+	if !p.judge.Controls(obj.Object) {
+		return nil
 	}
 	if _, err := p.writer.Patch(ctx, obj, func(obj client.Object) error { p.judge.DropRefs(obj); return nil }); err != nil && !errors.Is(err, writer.ErrGone) {
 		return fmt.Errorf("can't remove its ownerRef after an orphaning delete: %w", err)

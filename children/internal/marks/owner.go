@@ -126,3 +126,8 @@ func (o *Owner) IsChild(obj metav1.Object) bool {
 	control := o.ControlOf(obj)
 	return o.IsStamped(obj) && (control == Nobody || control == ThisOwner)
 }
+
+// Controls reports whether obj has the owner's controller ref, and is not a user's copy, which may have that too.
+func (o *Owner) Controls(obj metav1.Object) bool {
+	return o.ControlOf(obj) == ThisOwner && o.Marker.Check(obj, o.ID) != hashkey.Cloned
+}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kinship/kinship/children"
@@ -95,6 +96,25 @@ func TestAnAdoptedSetsRetentionPolicyDeletesNoClaim(t *testing.T) {
 	db.awaitPods(1)
 	o.awaitRetained(owner, 3)
 	awaitCollector(t, all...)
+	controlplane.AssertKept(t, admin, all...)
+}
+
+func TestTheOwnersSetStopsDeletingClaimsThoughItsFieldsCannotBeTaken(t *testing.T) {
+	t.Parallel()
+	o, db := newClaimsOperator(t)
+	owner := db.createOwner(2, "Retain")
+	old := db.config(2, "1Gi").WithOwnerReferences(metav1ac.OwnerReference().
+		WithAPIVersion(owner.GetAPIVersion()).WithKind(owner.GetKind()).WithName(owner.GetName()).WithUID(owner.GetUID()).WithController(true))
+	old.Spec.WithServiceName("db").WithPersistentVolumeClaimRetentionPolicy(appsv1ac.StatefulSetPersistentVolumeClaimRetentionPolicy().WithWhenDeleted("Delete"))
+	require.NoError(t, admin.Apply(t.Context(), old, client.FieldOwner("manager")))
+	db.awaitClaims(hasOnlyRefTo("StatefulSet"), 0, 1)
+
+	o.run(db.wanted(children.TakeFields("manager")))
+	o.awaitError(owner, "would refuse")
+	all := db.awaitClaims(func(collect *assert.CollectT, claim volumeClaim) { assert.Empty(collect, claim.OwnerReferences) }, 0, 1)
+	awaitCollector(t, all...)
+	deleteBy(t, owner, metav1.DeletePropagationForeground)
+	controlplane.AwaitGone(t, admin, owner, db.object())
 	controlplane.AssertKept(t, admin, all...)
 }
 
