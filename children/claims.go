@@ -19,6 +19,7 @@ import (
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
 	"github.com/kinship/kinship/children/internal/outcome"
+	"github.com/kinship/kinship/names"
 )
 
 // This file makes the claims of a StatefulSet with Claims its owner's children.
@@ -39,6 +40,21 @@ func (w *wanted) disarm(obj client.Object) error {
 	return claims.Disarm(obj)
 }
 
+// retainWantedClaims gives Retain to each of a set's claims that the caller makes itself, as from a snapshot.
+func retainWantedClaims(want []wanted) {
+	var stems []names.ID
+	for i := range want {
+		if w := &want[i]; w.claims {
+			stems = append(stems, claims.Of(cmp.Or(w.have, w.content())).StemIDs()...)
+		}
+	}
+	for i := range want {
+		if stem, ok := claims.StemOf(want[i].id); ok && !want[i].shared && slices.Contains(stems, stem) {
+			want[i].life = marks.Retained
+		}
+	}
+}
+
 // keepClaims takes and grows the claims of a live owner's set. now is the result of its put.
 func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 	stored := cmp.Or(now, w.have)
@@ -46,9 +62,7 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 		return
 	}
 	set := claims.Of(stored)
-	for _, stem := range set.Stems() {
-		p.awaited = append(p.awaited, claims.StemID(set.Namespace, stem))
-	}
+	p.awaited = append(p.awaited, set.StemIDs()...)
 	found, err := p.listClaims(ctx, set, w.adopt)
 	if err != nil {
 		p.block(w)

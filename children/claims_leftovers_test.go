@@ -67,3 +67,15 @@ func TestTheClaimsOfASetThatHasOnlyTheOwnersRefGoByDeleteData(t *testing.T) {
 		assert.Equal(t, givesUp, len(w.ordinals()) == 0)
 	}
 }
+
+func TestAClaimThatIsWantedBesideItsSetIsRetained(t *testing.T) {
+	forDBs(t, func(t *testing.T, w *world, db dbStyle) {
+		w.config.DeleteData = nil
+		w.restart()
+		want := []children.Child{bare(dbClaim(0)), bare("PersistentVolumeClaim/home/other-0"), db(1)}
+		w.sync(want...)
+		w.sync(want...) // with Update, only the stored set shows its templates
+		w.finishDelete(foreground, want...)
+		assert.Equal(t, dbClaims(0), w.surviving(dbClaim(0), "PersistentVolumeClaim/home/other-0"))
+	})
+}

@@ -150,7 +150,7 @@ func Retain() Option { return lifeOption(marks.Retained) }
 // Sync goes by the StatefulSet as it is stored, and only once that is the owner's. It creates
 // no claim. It takes each one that has the set's name pattern and selector labels, also one
 // that an earlier scale-down left, unless somebody else has it. With [Adopt], it also takes
-// an unlabelled claim that the set uses.
+// an unlabelled claim that the set uses. A claim in want that has the set's name pattern is retained too.
 //
 // While the owner lives, Config.DeleteData is asked about a claim only if its set is wanted with
 // Claims, exists, and excludes the claim's ordinal. So a missing set is no scale-down. If Sync creates

@@ -121,6 +121,7 @@ func (p *pass) reconcile(ctx context.Context, children []Child) {
 
 // prepare settles what the children mean for each other.
 func (p *pass) prepare(ctx context.Context, want []wanted, found []kinds.Object) {
+	retainWantedClaims(want)
 	goesFirst := false
 	for i := range want {
 		w := &want[i]

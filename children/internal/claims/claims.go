@@ -89,9 +89,22 @@ func Split(name string) (stem string, ordinal int, ok bool) {
 	return name[:i], ordinal, true
 }
 
-// StemID stands for all the claims of one stem. No object has it.
-func StemID(namespace, stem string) names.ID {
-	return names.ID{Kind: kinds.Claim.Kind, Namespace: namespace, Name: stem + "-"}
+// StemOf returns the ID that stands for all the claims of one claim's stem. No object has it.
+func StemOf(claim names.ID) (_ names.ID, ok bool) {
+	if claim.GroupKind() != kinds.Claim {
+		return names.ID{}, false
+	}
+	stem, _, ok := Split(claim.Name)
+	claim.Name = stem + "-"
+	return claim, ok
+}
+
+// StemIDs returns what StemOf does for the set's claims.
+func (s Set) StemIDs() (ids []names.ID) {
+	for stem := range s.Sizes {
+		ids = append(ids, names.ID{Kind: kinds.Claim.Kind, Namespace: s.Namespace, Name: stem + "-"})
+	}
+	return ids
 }
 
 // Stems returns the stems of the set's claims, sorted.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kinship/kinship/children/internal/claims"
+	"github.com/kinship/kinship/names"
 )
 
 func claim(name, size string) *corev1.PersistentVolumeClaim {
@@ -38,7 +39,9 @@ func TestASetNamesItsClaimsAsKubernetesDoes(t *testing.T) {
 		assert.False(t, set.Names(name) || set.Uses(name), name)
 	}
 	assert.Equal(t, "db-12", set.PodOf("logs-db-12"))
-	assert.Equal(t, "PersistentVolumeClaim/home/data-db-", claims.StemID("home", "data-db").String())
+	stem, ok := claims.StemOf(names.ID{Kind: "PersistentVolumeClaim", Namespace: set.Namespace, Name: "data-db-7"})
+	assert.True(t, ok)
+	assert.Contains(t, set.StemIDs(), stem)
 }
 
 func TestAMissingOrMalformedSetHasNoClaims(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 // ChildHandler handles the events of one kind of child.
 func (w *Watcher) ChildHandler(k *kinds.Kind) handler.EventHandler {
 	enqueue := func(q Queue, obj client.Object, owners []names.ID) {
-		if stem, _, ok := claims.Split(obj.GetName()); ok && k.GroupKind() == kinds.Claim {
-			owners = append(owners, w.waitersFor(claims.StemID(obj.GetNamespace(), stem))...)
+		if stem, ok := claims.StemOf(k.IDOf(obj)); ok {
+			owners = append(owners, w.waitersFor(stem)...)
 		}
 		for _, owner := range append(owners, w.waitersFor(k.IDOf(obj))...) {
 			w.listings.renew(owner)
