@@ -79,3 +79,15 @@ func TestAClaimThatIsWantedBesideItsSetIsRetained(t *testing.T) {
 		assert.Equal(t, dbClaims(0), w.surviving(dbClaim(0), "PersistentVolumeClaim/home/other-0"))
 	})
 }
+
+func TestAPasswordThatIsDroppedWithItsSetStaysAsLongAsTheClaims(t *testing.T) {
+	w := newDBWorld(t)
+	w.startDB(applyDB)
+	assert.ElementsMatch(t, append(dbClaims(0, 1, 2), dbPassword), texts(w.sync().Retained))
+	w.sync(password("new"), applyDB(3))
+	assert.Equal(t, map[string]any{"password": "b2xk"}, w.stored(dbPassword).Object["data"])
+
+	w.sync()
+	w.finishDelete(background)
+	assert.Empty(t, w.surviving(append(dbClaims(0, 1, 2), dbPassword)...))
+}

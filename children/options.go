@@ -177,7 +177,8 @@ func Claims() Option { return option(func(o *options) { o.claims = true }) }
 // new password would lock the data away, so Sync returns an error and a Problem with the reason
 // Lost. To make a new one on purpose, leave the option out.
 //
-// If a later child has [Retain] or Claims, this one is retained too. CreateFirst can't be combined with [Replace].
+// If a later child has [Retain] or Claims, this one is retained too. Config.DeleteData is asked about it
+// only when the owner is deleted, since the data may outlast its place in want. CreateFirst can't be combined with [Replace].
 func CreateFirst() Option { return option(func(o *options) { o.createFirst = true }) }
 
 // DeleteFirst is for a child whose own finalizer needs its siblings, such as a

@@ -38,7 +38,7 @@ type wanted struct {
 }
 
 func (w *wanted) wish() judge.Wish {
-	return judge.Wish{ID: w.id, Life: w.life, Shared: w.shared, Adopt: w.adopt, Formers: w.formers, StaysAsIs: w.keep || w.heldBack}
+	return judge.Wish{ID: w.id, Life: w.life, Shared: w.shared, Adopt: w.adopt, Formers: w.formers, CreateFirst: w.createFirst, StaysAsIs: w.keep || w.heldBack}
 }
 
 // content returns what is to be written.

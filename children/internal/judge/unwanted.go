@@ -75,9 +75,9 @@ func (j *Judge) Unwanted(obj kinds.Object) Prune {
 		p.Fate = Delete
 	}
 	p.GoesFirst = p.Life == marks.DeletedFirst && p.Fate != Retain && p.Fate != Leave
-	p.WasWanted = j.IsNoted(have) || j.LastWanted.Has(obj.ID()) || j.LifeOf(have) == marks.Unretained || j.Shares(have)
-	p.MayBeAsked = p.WasWanted && (!j.OwnerLives() || j.SetOf(have) == "" || j.ScaledDown.Has(obj.ID()))
 	p.goesLast = j.GoLast.Has(obj.ID())
+	p.WasWanted = j.IsNoted(have) || j.LastWanted.Has(obj.ID()) || p.goesLast || j.LifeOf(have) == marks.Unretained || j.Shares(have)
+	p.MayBeAsked = p.WasWanted && (!j.OwnerLives() || j.SetOf(have) == "" || j.ScaledDown.Has(obj.ID()))
 	p.Holds = j.holdOfStored(have, p.Life) == marks.ByFinalizer || p.Life.IsRetained() && p.Fate == Retain && j.Asks && p.WasWanted
 	return p
 }

@@ -23,7 +23,8 @@ type Wish struct {
 	Life          marks.Life
 	Shared, Adopt bool
 	Formers       []names.ID // the owners from which it may be taken
-	StaysAsIs     bool       // it has Keep, or is held back by Await
+	CreateFirst   bool
+	StaysAsIs     bool // it has Keep, or is held back by Await
 }
 
 // Lenient returns a wish under which obj counts also if it was restored into another namespace, and so needs Adopt.
@@ -61,12 +62,20 @@ func (j *Judge) Remark(obj metav1.Object, p Put) error {
 // CanLeak reports whether the step makes the owner a child that the garbage collector won't clean up.
 func (p Put) CanLeak() bool { return p.Hold != marks.ByRef && (p.Step == Create || p.Step == Join) }
 
+// markingFor withholds the note from a child with CreateFirst, so that DeleteData is not asked about it
+// while the owner lives. If it left want together with its StatefulSet, it would go, and the claims stay.
+func (j *Judge) markingFor(w Wish, have client.Object) marks.Marking {
+	m := j.Marking(w.ID, have, w.Life, w.Shared)
+	m.Noted = m.Noted && !w.CreateFirst
+	return m
+}
+
 // Wanted decides about the object at a wanted name. have is nil if the name is free.
 func (j *Judge) Wanted(w Wish, have client.Object) (Put, error) {
 	if w.Life == marks.Ordinary && !w.Shared && j.Containers.Has(w.ID) && (have == nil || !w.StaysAsIs || !j.Shares(have)) {
 		w.Life = marks.Retained
 	}
-	asked := Put{Marking: j.Marking(w.ID, nil, w.Life, w.Shared)}
+	asked := Put{Marking: j.markingFor(w, nil)}
 	switch {
 	case have == nil && w.StaysAsIs:
 		return asked, nil
@@ -98,7 +107,7 @@ func (j *Judge) Wanted(w Wish, have client.Object) (Put, error) {
 		}
 		w.Life = marks.Retained
 	}
-	m := j.Marking(w.ID, have, w.Life, w.Shared)
+	m := j.markingFor(w, have)
 	m.Adopt = w.Adopt
 	switch {
 	case err != nil:
