@@ -75,7 +75,8 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 		name := claim.GetName()
 		switch {
 		case now == nil, w.heldBack:
-			return false
+			// The note on a sibling shows that the set was once as this owner wanted it.
+			return set.Uses(name) && p.judge.IsNew(claim) && slices.ContainsFunc(found, func(other kinds.Object) bool { return p.judge.IsNoted(other.Object) })
 		case set.Uses(name):
 			return !w.keep || p.judge.IsNew(claim)
 		}

@@ -91,3 +91,24 @@ func TestAPasswordThatIsDroppedWithItsSetStaysAsLongAsTheClaims(t *testing.T) {
 	w.finishDelete(background)
 	assert.Empty(t, w.surviving(append(dbClaims(0, 1, 2), dbPassword)...))
 }
+
+func TestAClaimThatIsFirstSeenWhileItsSetIsNotWrittenGoesWithAScaleDown(t *testing.T) {
+	for name, meanwhile := range map[string]func(*world){
+		"held back": func(w *world) { w.sync(gate(false), applyDB(3)) },
+		"refused": func(w *world) {
+			w.refuse("apply StatefulSet", assert.AnError)
+			_, err := w.try(gate(true), applyDB(4))
+			require.ErrorIs(w.t, err, assert.AnError)
+			w.before = nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newDBWorld(t)
+			w.makeClaims(0)
+			w.sync(gate(true), applyDB(3))
+			w.makeClaims(1, 2)
+			meanwhile(w)
+			assert.Equal(t, dbClaims(1, 2), texts(w.sync(gate(true), applyDB(1)).Deleted))
+		})
+	}
+}
