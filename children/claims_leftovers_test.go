@@ -112,3 +112,18 @@ func TestAClaimThatIsFirstSeenWhileItsSetIsNotWrittenGoesWithAScaleDown(t *testi
 		})
 	}
 }
+
+func TestAnAdoptedCopyOfAClaimHasNoRecordsOfTheOriginal(t *testing.T) {
+	w := newDBWorld(t)
+	w.startDB(applyDB)
+	for n := range 3 {
+		original, claim := w.stored(dbClaim(n)), claimFor(n)
+		claim.Name, claim.Labels, claim.Annotations = fmt.Sprint("data-new-", n), original.GetLabels(), original.GetAnnotations()
+		create(w, claim)
+	}
+	renamed := func(replicas int32) children.Child {
+		return children.Apply(dbConfig(replicas).WithName("new"), children.Claims(), children.Adopt())
+	}
+	assert.Empty(t, w.sync(applyDB(3), renamed(2)).Deleted, "the new set has never used the third")
+	assert.Equal(t, []string{"PersistentVolumeClaim/home/data-new-1"}, texts(w.sync(applyDB(3), renamed(1)).Deleted))
+}

@@ -36,6 +36,9 @@ type Marking struct {
 func (o *Owner) Mark(obj metav1.Object, m Marking) error {
 	if m.Adopt {
 		o.dropCopiedShares(obj)
+		if o.Marker.Check(obj, o.ID) == hashkey.Cloned {
+			DropKeys(obj, o.wantedByKey, o.claimOfKey)
+		}
 	}
 	if !m.Shared && o.Shares(obj) {
 		if err := o.Unmark(obj); err != nil {
