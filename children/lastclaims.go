@@ -15,7 +15,7 @@ import (
 func (p *pass) takeLastClaims(ctx context.Context, found []kinds.Object, orphaning bool) (ok bool) {
 	ok = true
 	for i := range p.want {
-		if w := &p.want[i]; w.claims && w.kind != nil && w.id.GroupKind() == kinds.StatefulSet && p.scope.Kinds.Find(kinds.Claim) != nil {
+		if w := &p.want[i]; w.claims && w.kind != nil && w.id.GroupKind() == kinds.StatefulSet && p.scope.Kinds.Find(kinds.Claim) != nil && p.set.checkName(w, nil) == nil {
 			err := p.takeLastClaimsOf(ctx, w, found, orphaning)
 			p.fail(w.kind, w.id, err)
 			ok = ok && err == nil
@@ -25,7 +25,7 @@ func (p *pass) takeLastClaims(ctx context.Context, found []kinds.Object, orphani
 }
 
 func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Object, orphaning bool) error {
-	stored, err := w.kind.Get(ctx, p.scope.Live, w.id)
+	stored, err := p.scope.GetLive(ctx, w.kind, w.id)
 	switch {
 	case err != nil:
 		return err

@@ -175,3 +175,12 @@ func TestWatchCanBeCalledAgainAfterItFailed(t *testing.T) {
 	o.run(func() []children.Child { return []children.Child{byUpdate("home", "a", v1)} })
 	o.awaitData("home", "a", v1)
 }
+
+func TestASetThatCannotBeThereHoldsNoOwner(t *testing.T) {
+	for _, namespace := range []string{"lost", "outside", ""} {
+		w := newDBWorld(t, underRoles, func(c *children.Config) { c.Namespaces = []string{"home", "lost"} })
+		w.sync(password("old"))
+		w.refuse("get StatefulSet", forbidden("no role"))
+		w.finishDelete(background, password("old"), children.Apply(dbConfig(1).WithNamespace(namespace), children.Claims()))
+	}
+}

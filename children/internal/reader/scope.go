@@ -17,6 +17,7 @@ import (
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
+	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/finalizers"
 )
 
@@ -79,6 +80,12 @@ func (s *Scope) ListIn(ctx context.Context, from client.Reader, k *kinds.Kind, n
 		all = append(all, objs...)
 	}
 	return all, nil
+}
+
+// GetLive returns the object at id, or nil if there is none, as in a namespace that was deleted with its Roles.
+func (s *Scope) GetLive(ctx context.Context, k *kinds.Kind, id names.ID) (client.Object, error) {
+	obj, err := k.Get(ctx, s.Live, id)
+	return obj, s.unlessGone(ctx, id.Namespace, err)
 }
 
 // unlessGone returns the error of a read, or nil if it was forbidden because one of Config.Namespaces was deleted with its Roles.
