@@ -45,12 +45,14 @@ func Scrub(err error, objs ...client.Object) error {
 }
 
 var (
-	// dump matches a struct, map or list in a field's error, with or without a Go type before it.
-	dump = regexp.MustCompile(`(?s)^(\w+ value): [\w.&*]*[{\[(].*[}\])](: |$)`)
+	// dump matches a struct, map or list in a field's error, with or without a Go type before it. If the server
+	// can't decode a patched object, it prints all of that in quotes.
+	dump = regexp.MustCompile(`(?s)^(\w+ value): (?:[\w.&*]*[{\[(].*[}\])]|"\{.*\}")(: |$)`)
 	// mistyped matches the value that the server prints if an apply doesn't fit the schema.
 	mistyped = regexp.MustCompile(`(: expected [\w ()]+), got .*`)
-	// fleeting matches the address of a pointer, and the local end of a connection.
-	fleeting = regexp.MustCompile(`\b0x[0-9a-f]{9,}|\S+:\d+->`)
+	// fleeting matches the address of a pointer, the local end of a connection, the place of an error in whichever
+	// value was decoded first, and the UID that a refused object would have had.
+	fleeting = regexp.MustCompile(`\b0x[0-9a-f]{9,}|\S+:\d+->| at input byte \d+|: must be '[0-9a-f-]{36}'`)
 )
 
 // withoutDumps returns a refusal's message with its causes in order, and without the structures that they print.

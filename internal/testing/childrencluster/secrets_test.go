@@ -1,6 +1,7 @@
 package childrencluster
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"regexp"
@@ -12,6 +13,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
@@ -142,6 +145,26 @@ func TestNoSecretValueIsToldOfWhenAConfigIsMalformed(t *testing.T) {
 			r.assertKeptSecret()
 		})
 	}
+}
+
+func TestNoSecretValueIsToldOfWhenAPatchedObjectCannotBeDecoded(t *testing.T) {
+	t.Parallel()
+	r := newReporter(t, &corev1.PodTemplate{})
+	r.run(func(owner shop) []children.Child {
+		obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "PodTemplate", "metadata": map[string]any{"namespace": r.home, "name": "a"}}}
+		return []children.Child{children.Update(obj, func() error {
+			env := `[{name: URL, value: "db?a=1&password=` + newSecret + `"}, {name: PORT, value: ` + cmp.Or(specOf(owner, "port"), "none") + `}]`
+			var template map[string]any
+			err := yaml.Unmarshal([]byte(`{spec: {containers: [{name: a, image: a, env: `+env+`}]}}`), &template)
+			obj.Object["template"] = template
+			return err
+		})}
+	})
+	owner := r.create("a")
+	r.awaitReason(owner, synced)
+	r.setSpec(owner, `{"port":"5432"}`)
+	r.awaitReason(owner, children.ReasonFailed, "cannot unmarshal number")
+	r.assertKeptSecret()
 }
 
 func TestNoSecretValueIsToldOfWhenAChangeIsUndone(t *testing.T) {

@@ -42,6 +42,14 @@ func TestTheStatusIsWrittenOnceWhileAChildKeepsFailing(t *testing.T) {
 		"UnknownFields": {cause: "not declared in schema", want: func(namespace string) []children.Child {
 			return []children.Child{fromYAML(t, namespace, `{apiVersion: v1, kind: ConfigMap, a: 1, b: 2, c: 3, d: 4}`)}
 		}},
+		"AnotherJobsUID": {cause: "controller-uid", want: func(namespace string) []children.Child {
+			job := idleJob(namespace, "password").WithName("b")
+			job.Spec.Template.WithLabels(strs{"controller-uid": "copied"})
+			return []children.Child{children.Apply(job)}
+		}},
+		"NotBase64": {cause: "illegal base64", want: func(namespace string) []children.Child {
+			return []children.Child{fromYAML(t, namespace, `{apiVersion: v1, kind: Secret, data: {a: "x!xx", b: "xx!x", c: "xxx!"}}`)}
+		}},
 		"ManyChildren": {cause: "7 more", want: func(namespace string) (want []children.Child) {
 			for i := range 12 {
 				want = append(want, byApply(namespace, fmt.Sprint("n", i), strs{"not a key": ""}))
@@ -51,7 +59,7 @@ func TestTheStatusIsWrittenOnceWhileAChildKeepsFailing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newReporter(t, &batchv1.Job{}, &corev1.ConfigMap{})
+			r := newReporter(t, &batchv1.Job{}, &corev1.ConfigMap{}, &corev1.Secret{})
 			r.retry = retryEvery(10 * time.Millisecond)
 			r.run(func(owner shop) []children.Child {
 				if specOf(owner, "edit") == "" {
