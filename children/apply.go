@@ -34,7 +34,7 @@ func (p *pass) apply(ctx context.Context, w *wanted, have client.Object) (_ clie
 		if have, err = p.clearTheWay(ctx, w, have, config, isAsApplied); err != nil {
 			return nil, err
 		}
-		if isAsApplied(have) {
+		if p.isPreview(w, have) || isAsApplied(have) {
 			last.Revision = w.revisionOf(have)
 			p.checks[w.id] = last
 			return have, nil

@@ -13,7 +13,6 @@ import (
 
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/fields"
-	"github.com/kinship/kinship/children/internal/kinds"
 )
 
 // clearTheWay gives a stored Apply child its marks, and Sync's field manager the fields that the apply is to remove.
@@ -57,19 +56,21 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 	} else if err != nil || !isAny && !p.isTakenOver(w) {
 		return nil, err
 	}
-	if err := config.RepeatedVariable(); err != nil && !kinds.MayBeCustom(w.id.Group) {
-		return nil, err // a patch may repeat one, so the dry run would pass
+	apply, err := config.For(stored)
+	if err != nil {
+		return nil, err
+	}
+	// The result is tried as a patch, which may repeat a list's key or have an unknown field. An apply may not.
+	refusal := p.writer.Apply(ctx, apply, client.DryRunAll)
+	if apierrors.IsInternalError(refusal) {
+		return nil, cmp.Or(config.RepeatedVariable(), refusal)
 	}
 	result, err := config.Result(taken)
 	if err == nil {
 		err = p.writer.TryPatch(ctx, stored, result)
 	}
-	if apierrors.IsInvalid(err) && w.replaceable != nil && w.Former == nil {
-		// The config may need a replacement whatever becomes of those fields.
-		apply, _ := config.For(stored)
-		if refusal := p.writer.Apply(ctx, apply, client.DryRunAll); apierrors.IsInvalid(refusal) {
-			return nil, p.replace(ctx, w, stored, config, refusal)
-		}
+	if apierrors.IsInvalid(err) && apierrors.IsInvalid(refusal) && w.replaceable != nil && w.Former == nil {
+		return nil, p.replace(ctx, w, stored, config, refusal) // the config needs that whatever becomes of those fields
 	}
 	if apierrors.IsInvalid(err) && from != nil {
 		return nil, fmt.Errorf("with the fields of %s taken over, the server would refuse the change to %s: %w", explain.List(from), explain.List(config.Changes(stored, result)), err)
@@ -85,5 +86,14 @@ func (p *pass) handOver(ctx context.Context, w *wanted, stored *unstructured.Uns
 		return nil, err
 	}
 	logr.FromContextOrDiscard(ctx).Info("Took over fields", "child", w.id.String(), "managers", from, "fields", config.Changes(stored, result))
+	if p.isPreview(w, taken) {
+		return result, nil
+	}
 	return taken, nil
+}
+
+// isPreview reports whether a takeover's write was not stored, as with a dry-run client. An apply would then
+// still meet the earlier writer's fields, and be refused where a real one is not.
+func (p *pass) isPreview(w *wanted, reply client.Object) bool {
+	return p.isTakenOver(w) && reply.GetResourceVersion() == w.have.GetResourceVersion()
 }

@@ -19,7 +19,7 @@ func (c Marked) Result(obj *unstructured.Unstructured) (*unstructured.Unstructur
 
 // merged returns a stored value with a given one applied to it.
 func merged(stored, given any, m managed) any {
-	isAtomic := !m.inParts() && (m.ours != nil || m.theirs != nil)
+	isAtomic := !m.unknown && !m.inParts() && (m.ours != nil || m.theirs != nil)
 	switch given := given.(type) {
 	case map[string]any:
 		fields, isMap := stored.(map[string]any)
@@ -35,7 +35,12 @@ func merged(stored, given any, m managed) any {
 			}
 		}
 		for key, value := range given {
-			fields[key] = merged(fields[key], value, m.field(key))
+			// A Job's template has labels that no manager has, and they stay if the config's are empty.
+			if labels, _ := value.(map[string]any); key != "labels" || len(labels) > 0 {
+				fields[key] = merged(fields[key], value, m.field(key))
+			} else if m.field(key).inParts() {
+				fields[key] = merged(fields[key], map[string]any{}, m.field(key))
+			}
 		}
 		return fields
 	case []any:

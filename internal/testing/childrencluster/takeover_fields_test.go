@@ -5,8 +5,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/kinship/kinship/children"
@@ -91,4 +93,44 @@ func TestAFieldThatUpdateWroteGoesOnlyWithTakeFields(t *testing.T) {
 			assert.Equal(t, strs{"keep": "1"}, refresh(a, child).Data, name)
 		}
 	})
+}
+
+func TestAConfigThatOnlyAnApplyRefusesLeavesTheObjectAsItWas(t *testing.T) {
+	t.Parallel()
+	for cause, field := range (strs{
+		"duplicate entries":      "imagePullSecrets: [{name: a}, {name: a}]",
+		"not declared in schema": "securityContext: {readOnlyRootFilesystem: true}",
+	}) {
+		w := newWorkload(t)
+		w.edit("      containers:", "      "+field+"\n      containers:")
+		w.helm(true, "--server-side=false")
+		assertUnchanged := w.unchanged()
+		_, err := uncached(t, w.owner("a"), markerKey, admin).finish(w.want(fromHelm...)[3:])
+		assert.ErrorContains(t, err, cause)
+		assertUnchanged()
+	}
+}
+
+func TestATakeoverKeepsWhatKubernetesHasGivenAJob(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct{ labels, patch string }{
+		"NullLabels":      {"null", `{}`},
+		"EmptyLabels":     {"{}", `{}`},
+		"NoManagedFields": {"{app: a}", `{"metadata":{"managedFields":[{}]}}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withEachHelm(t, func(t *testing.T, w *workload, install func()) {
+				w.manifests = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: a}\n" +
+					"spec: {template: {metadata: {labels: " + test.labels + "}, spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}"
+				install()
+				controlplane.Patch(t, admin, w.configs()[0], test.patch)
+				owner := w.owner("a")
+				config := takeoverConfig(owner, markerKey, admin)
+				config.Kinds = []client.Object{&batchv1.Job{}}
+				set, err := children.New(config)
+				require.NoError(t, err)
+				(&party{t: t, owner: owner, set: set}).sync(w.want(fromHelm...))
+			})
+		})
+	}
 }

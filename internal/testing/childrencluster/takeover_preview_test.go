@@ -58,6 +58,11 @@ func TestAPreviewLogsWhatATakeoverWouldChange(t *testing.T) {
 			assert.Regexp(t, `Deployment.*spec\.template.*args`, log)
 			assert.NotContains(t, log, "serve")
 
+			w.edit("  selector: {matchLabels: {app: web}}", "  strategy: {type: Recreate}\n  selector: {matchLabels: {app: web}}")
+			log, err = w.preview(owner, opts...)
+			require.NoError(t, err, "only the earlier writer's rollingUpdate is in the way")
+			assert.Regexp(t, `Deployment.*spec\.strategy\.type`, log)
+
 			w.edit("  serviceName: db\n", "")
 			_, err = w.preview(owner, opts...)
 			assert.ErrorContains(t, err, "StatefulSet")
