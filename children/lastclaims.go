@@ -15,7 +15,7 @@ import (
 func (p *pass) takeLastClaims(ctx context.Context, found []kinds.Object, orphaning bool) (ok bool) {
 	ok = true
 	for i := range p.want {
-		if w := &p.want[i]; w.claims && w.kind != nil && w.id.GroupKind() == kinds.StatefulSet && p.scope.Kinds.Find(kinds.Claim) != nil && p.set.checkName(w, nil) == nil {
+		if w := &p.want[i]; w.claims && w.kind != nil && w.id.GroupKind() == kinds.StatefulSet && p.scope.Kinds.Find(kinds.Claim) != nil && p.scope.CheckName(w.kind, w.id) == nil {
 			err := p.takeLastClaimsOf(ctx, w, found, orphaning)
 			p.fail(w.kind, w.id, err)
 			ok = ok && err == nil

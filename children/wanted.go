@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -81,7 +80,7 @@ func (s *Set) resolve(j *judge.Judge, children []Child) ([]wanted, sets.Set[name
 			w.life = marks.Retained
 		}
 		w.Marking = j.Marking(w.id, nil, w.life, w.shared)
-		if err := cmp.Or(s.checkName(w, ids), s.checkOptions(w), s.checkClaims(w), s.checkViewers(w), w.checkPaths(j.Owner)); err != nil {
+		if err := cmp.Or(s.scope.CheckName(w.kind, w.id), s.checkChild(w, ids), s.checkClaims(w), s.checkViewers(w), w.checkPaths(j.Owner)); err != nil {
 			return nil, nil, fmt.Errorf("%w: child %s: %w", hashkey.ErrInvalid, w.id, err)
 		}
 		ids.Insert(w.id)
@@ -115,26 +114,11 @@ func (s *Set) identify(w *wanted) (err error) {
 	return nil
 }
 
-func (s *Set) checkName(w *wanted, earlier sets.Set[names.ID]) error {
-	// An unserved kind has no scope. Its list reports that, for this child alone.
-	switch scope := w.kind.Scope(); {
-	case w.id.Name == "":
-		return errors.New("it has no name; a later pass could not find a generated one, so name it with package names")
-	case earlier.Has(w.id):
-		return errors.New("it is wanted twice; give each child a name of its own")
-	case scope == meta.RESTScopeNameNamespace && w.id.Namespace == "":
-		return errors.New("its kind is namespaced; set its namespace")
-	case scope == meta.RESTScopeNameRoot && w.id.Namespace != "":
-		return errors.New("its kind is cluster-scoped; leave its namespace empty")
-	case !s.scope.Covers(w.id.Namespace):
-		return errors.New("it is outside Config.Namespaces, where a later pass could not find it")
-	}
-	return nil
-}
-
-func (s *Set) checkOptions(w *wanted) error {
+func (s *Set) checkChild(w *wanted, earlier sets.Set[names.ID]) error {
 	policies := []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan}
 	switch {
+	case earlier.Has(w.id):
+		return errors.New("it is wanted twice; give each child a name of its own")
 	case w.keep && (w.shared || w.adopt):
 		return errors.New("with Keep it stays as it is stored, so it can't have Shared or Adopt, nor AdoptFrom")
 	case w.Hold != marks.ByRef && !s.scope.HasFinalizer():

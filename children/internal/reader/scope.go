@@ -2,6 +2,7 @@ package reader
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,6 +47,22 @@ func (s *Scope) HasFinalizer() bool { return s.Finalizer != finalizers.Finalizer
 // Covers reports whether Config.Namespaces allows a namespace.
 func (s *Scope) Covers(namespace string) bool {
 	return s.Namespaces == nil || slices.Contains(s.Namespaces, namespace)
+}
+
+// CheckName returns an error unless a later pass could find a child of the kind at id.
+func (s *Scope) CheckName(k *kinds.Kind, id names.ID) error {
+	// An unserved kind has no scope. Its list reports that, for this child alone.
+	switch scope := k.Scope(); {
+	case id.Name == "":
+		return errors.New("it has no name; a later pass could not find a generated one, so name it with package names")
+	case scope == meta.RESTScopeNameNamespace && id.Namespace == "":
+		return errors.New("its kind is namespaced; set its namespace")
+	case scope == meta.RESTScopeNameRoot && id.Namespace != "":
+		return errors.New("its kind is cluster-scoped; leave its namespace empty")
+	case !s.Covers(id.Namespace):
+		return errors.New("it is outside Config.Namespaces, where a later pass could not find it")
+	}
+	return nil
 }
 
 // CoversOwner reports whether Config.Namespaces allows an owner's namespace.
