@@ -127,3 +127,13 @@ func TestAnAdoptedCopyOfAClaimHasNoRecordsOfTheOriginal(t *testing.T) {
 	assert.Empty(t, w.sync(applyDB(3), renamed(2)).Deleted, "the new set has never used the third")
 	assert.Equal(t, []string{"PersistentVolumeClaim/home/data-new-1"}, texts(w.sync(applyDB(3), renamed(1)).Deleted))
 }
+
+func TestADeletedOwnerTakesNoClaimOfItsOtherSetsStatefulSet(t *testing.T) {
+	w := newDBWorld(t)
+	w.syncUnder(formerKey, w.owner, children.Apply(dbConfig(1)))
+	w.makeClaims(0)
+	_, err := w.try(bare("Secret/away/a"), applyDB(1))
+	require.Error(t, err)
+	w.finishDelete(background, applyDB(1))
+	assert.Equal(t, []int{0}, w.ordinals())
+}

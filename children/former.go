@@ -38,9 +38,8 @@ func (p *pass) warnOfEarlierKey(ctx context.Context, w *wanted) {
 		return
 	}
 	obj, _ := w.kind.Get(ctx, p.scope.Live, w.id)
-	if obj != nil && p.judge.FormerOn(obj, []names.ID{p.judge.ID}) != nil && (w.claims || p.judge.ControlOf(obj) != marks.ThisOwner) {
-		p.leavesClaims = p.leavesClaims || w.claims
-		p.warn(ctx, p.out.Of(w.kind, w.id), "Orphaned", "it still has the owner's earlier label, so what has that label and no ownerRef is left; if that is to go, delete it by hand")
+	if obj != nil && p.judge.FormerOn(obj, []names.ID{p.judge.ID}) != nil && p.judge.ControlOf(obj) != marks.ThisOwner {
+		p.warn(ctx, p.out.Of(w.kind, w.id), "Orphaned", "it still has the owner's earlier label, so it is left; if it is to go, delete it by hand")
 	}
 }
 

@@ -29,10 +29,10 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 	switch {
 	case err != nil:
 		return err
-	case stored != nil && !p.judge.IsChild(stored) && !p.judge.Controls(stored):
+	case stored != nil && !p.judge.IsChild(stored) && (!p.judge.Controls(stored) || len(p.judge.OtherStamps(stored)) > 0):
 		if w.adopt && len(claims.Of(stored).Sizes) > 0 {
 			p.leavesClaims = true
-			p.warn(ctx, p.out.Of(w.kind, w.id), "Orphaned", "it was not taken over, so it is left, and so are the children that its data may depend on")
+			p.warn(ctx, p.out.Of(w.kind, w.id), "Orphaned", "it was not taken over, so its claims are left, and so are the children that they may depend on")
 		}
 		// Its pods use the claims whoever has them, as after a move that was given up halfway.
 		for _, obj := range found {
