@@ -18,8 +18,8 @@ import (
 	"github.com/kinship/kinship/children/internal/explain"
 	"github.com/kinship/kinship/children/internal/kinds"
 	"github.com/kinship/kinship/children/internal/marks"
-	"github.com/kinship/kinship/names"
 	"github.com/kinship/kinship/finalizers"
+	"github.com/kinship/kinship/names"
 )
 
 // Cluster is the clients of one cluster.
