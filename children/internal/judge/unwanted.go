@@ -99,7 +99,7 @@ func (j *Judge) lifeOfUnwanted(obj kinds.Object) marks.Life {
 // MarkingOfData returns the marks for an unwanted child that stays.
 func (j *Judge) MarkingOfData(p Prune) marks.Marking {
 	m := j.Marking(p.ID(), p.Object.Object, p.Life, p.Life == marks.Ordinary && j.Shares(p.Object.Object))
-	m.Noted = m.Noted && p.WasWanted
+	m.Noted = m.Noted && p.WasWanted && !p.goesLast // as in markingFor
 	return m
 }
 
