@@ -181,6 +181,7 @@ func TestASetThatCannotBeThereHoldsNoOwner(t *testing.T) {
 		w := newDBWorld(t, underRoles, func(c *children.Config) { c.Namespaces = []string{"home", "lost"} })
 		w.sync(password("old"))
 		w.refuse("get StatefulSet", forbidden("no role"))
-		w.finishDelete(background, password("old"), children.Apply(dbConfig(1).WithNamespace(namespace), children.Claims()))
+		w.finishDelete(background, password("old"), children.Apply(dbConfig(1).WithNamespace(namespace), children.Claims(), children.Replace(orphaning)))
+		assert.Equal(t, namespace == "lost", w.count("get StatefulSet") > 0, "it asks only within Config.Namespaces")
 	}
 }

@@ -180,7 +180,7 @@ func (p *pass) cleanUp(ctx context.Context, children []Child) {
 		p.failOwner(p.guard.Release(ctx)) // nothing has to be written there, so the cluster need not be reachable
 	case !p.onlyWaits(ctx):
 		for i := range p.want {
-			if w := &p.want[i]; w.kind != nil && w.id.Name != "" && !p.guard.Deletion.Orphan {
+			if w := &p.want[i]; w.kind != nil && p.scope.CheckName(w.kind, w.id) == nil && !p.guard.Deletion.Orphan {
 				p.warnOfStrandedPods(ctx, w)
 				p.warnOfEarlierKey(ctx, w)
 			}
