@@ -92,7 +92,7 @@ func (p *pass) keepClaims(ctx context.Context, w *wanted, now client.Object) {
 			continue
 		}
 		switch {
-		case !set.Uses(claim.GetName()) && p.judge.SetOf(claim.Object) == set.Name:
+		case !set.Uses(claim.GetName()) && p.judge.SetOf(claim.Object) == set.Name && !p.judge.IsUnused(claim.Object):
 			p.judge.ScaledDown.Insert(claim.ID())
 		case !set.Uses(claim.GetName()):
 		case kinds.IsTerminating(claim):
@@ -121,13 +121,13 @@ func (p *pass) moveClaims(ctx context.Context, w *wanted, stored client.Object) 
 	return err
 }
 
-// forgetClaims is for a set that is about to be created, and whose replicas may be an autoscaler's. An earlier set
-// of its name may have had more, and that is no scale-down. So its claims count as inherited until the new set uses them.
-func (p *pass) forgetClaims(ctx context.Context, w *wanted) error {
+// setClaimsAside is for a set that is about to be created, and whose replicas may be an autoscaler's. An earlier set
+// of its name may have had more, and that is no scale-down. So its claims are marked as unused until the new set uses them.
+func (p *pass) setClaimsAside(ctx context.Context, w *wanted) error {
 	found, err := p.reader.ListCached(ctx, p.judge.Owner, p.scope.Kinds.Find(kinds.Claim))
 	for _, claim := range found {
-		if err == nil && claim.GetNamespace() == w.id.Namespace && p.judge.SetOf(claim.Object) == w.id.Name && p.judge.IsNoted(claim.Object) {
-			claim.Object, err = p.writer.Patch(ctx, claim, func(obj client.Object) error { p.judge.Unnote(obj); return nil })
+		if err == nil && claim.GetNamespace() == w.id.Namespace && p.judge.SetOf(claim.Object) == w.id.Name && p.judge.IsNoted(claim.Object) && !p.judge.IsUnused(claim.Object) {
+			claim.Object, err = p.writer.Patch(ctx, claim, func(obj client.Object) error { p.judge.MarkUnused(obj); return nil })
 			if err == nil {
 				p.claims[claim.ID()] = claim
 			}

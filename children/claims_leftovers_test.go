@@ -137,3 +137,16 @@ func TestADeletedOwnerTakesNoClaimOfItsOtherSetsStatefulSet(t *testing.T) {
 	w.finishDelete(background, applyDB(1))
 	assert.Equal(t, []int{0}, w.ordinals())
 }
+
+func TestClaimsThatASetHasNotUsedSinceItWasMadeAgainGoWithTheOwner(t *testing.T) {
+	w := newDBWorld(t)
+	w.makeClaims(0, 1)
+	w.sync(updateDB(2))
+	w.remove(dbSet)
+	w.sync(updateDB(0))
+	assert.Equal(t, dbClaims(0, 1), texts(w.sync(updateDB(0)).Retained))
+	annotations := w.stored(dbClaim(0)).GetAnnotations()
+	assert.Equal(t, annotations[noteKey], annotations["example.com/owner.unused"], "the stored format")
+	w.finishDelete(background, updateDB(0))
+	assert.Empty(t, w.ordinals())
+}

@@ -94,7 +94,7 @@ func (p *pass) write(ctx context.Context, w *wanted) (now client.Object, err err
 	case now != nil:
 		now, err = p.disarm(ctx, w, now)
 	case w.body == nil || !w.body.Decides("spec", "replicas"):
-		err = p.forgetClaims(ctx, w)
+		err = p.setClaimsAside(ctx, w)
 	}
 	// A record must not wait for content that may fail.
 	if err == nil && (staysAsIs || w.Step == judge.Take && w.Life != marks.Ordinary && !p.isTakenOver(w)) {

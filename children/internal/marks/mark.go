@@ -37,7 +37,7 @@ func (o *Owner) Mark(obj metav1.Object, m Marking) error {
 	if m.Adopt {
 		o.dropCopiedShares(obj)
 		if o.Marker.Check(obj, o.ID) == hashkey.Cloned {
-			DropKeys(obj, o.wantedByKey, o.claimOfKey)
+			DropKeys(obj, o.wantedByKey, o.claimOfKey, o.unusedKey)
 		}
 	}
 	if !m.Shared && o.Shares(obj) {
@@ -50,6 +50,9 @@ func (o *Owner) Mark(obj metav1.Object, m Marking) error {
 	}
 	if m.Noted {
 		Annotate(obj, o.wantedByKey, o.UIDKey())
+	}
+	if m.Noted && m.ClaimOf != "" {
+		DropKeys(obj, o.unusedKey)
 	}
 	if m.ClaimOf != "" && o.SetOf(obj) == "" {
 		Annotate(obj, o.claimOfKey, m.ClaimOf)
@@ -113,7 +116,7 @@ func (o *Owner) MarkApplied(config, have metav1.Object, m Marking, hash string) 
 func (o *Owner) Unmark(obj metav1.Object) error {
 	_, err := o.MarkerOn(obj).Unstamp(obj, o.ID)
 	o.DropRefs(obj)
-	DropKeys(obj, o.wantedByKey, o.claimOfKey)
+	DropKeys(obj, o.wantedByKey, o.claimOfKey, o.unusedKey)
 	return cmp.Or(err, o.record(obj, Ordinary))
 }
 
@@ -148,5 +151,10 @@ func (o *Owner) IsMarked(obj metav1.Object, m Marking) bool {
 		reflect.DeepEqual(marked.OwnerReferences, obj.GetOwnerReferences())
 }
 
-// Unnote removes the note that an owner has wanted obj.
-func (o *Owner) Unnote(obj metav1.Object) { DropKeys(obj, o.wantedByKey) }
+// MarkUnused records that a claim's StatefulSet has been made anew, and has not used the claim since.
+func (o *Owner) MarkUnused(claim metav1.Object) { Annotate(claim, o.unusedKey, o.UIDKey()) }
+
+// IsUnused reads that record.
+func (o *Owner) IsUnused(claim metav1.Object) bool {
+	return claim.GetAnnotations()[o.unusedKey] == o.UIDKey()
+}

@@ -29,8 +29,8 @@ type Scheme struct {
 	RetainedKey  string
 	WitnessKey   string // says that an owner has a witness
 
-	prefix, name                                           string // the Marker's key, cut after its slash
-	unretainedKey, deleteFirstKey, wantedByKey, claimOfKey string
+	prefix, name                                                      string // the Marker's key, cut after its slash
+	unretainedKey, deleteFirstKey, wantedByKey, claimOfKey, unusedKey string
 	// retainer writes the record of a retained child, as the stamp of a second owner.
 	retainer *hashkey.Marker
 }
@@ -52,6 +52,7 @@ func NewScheme(marker *hashkey.Marker, ownerKind schema.GroupVersionKind, remote
 		".delete-first": &s.deleteFirstKey,
 		".wanted-by":    &s.wantedByKey,
 		".claim-of":     &s.claimOfKey,
+		".unused":       &s.unusedKey,
 		".witness":      &s.WitnessKey,
 	} {
 		name, err := names.LabelValue.Fit(s.name + suffix)
@@ -70,7 +71,7 @@ func sharedValueOf(owners schema.GroupKind) string {
 
 // keys returns the keys of the marks that a child can have, other than a shared one's.
 func (s *Scheme) keys() []string {
-	return []string{s.Marker.Key(), s.AppliedKey, s.RetainedKey, s.unretainedKey, s.deleteFirstKey, s.wantedByKey, s.claimOfKey}
+	return []string{s.Marker.Key(), s.AppliedKey, s.RetainedKey, s.unretainedKey, s.deleteFirstKey, s.wantedByKey, s.claimOfKey, s.unusedKey}
 }
 
 // ShareKey returns the key of owner's stamp on a shared child. It returns "" for
