@@ -150,3 +150,14 @@ func TestClaimsThatASetHasNotUsedSinceItWasMadeAgainGoWithTheOwner(t *testing.T)
 	w.finishDelete(background, updateDB(0))
 	assert.Empty(t, w.ordinals())
 }
+
+func TestAPasswordStaysWithAClaimThatIsKeptAtTheLastMoment(t *testing.T) {
+	w := newDBWorld(t, deleting(func(owner, child client.Object) bool {
+		return child.GetName() != "data-db-0" || owner.GetLabels()["keep"] == ""
+	}))
+	w.startDB(applyDB)
+	w.once("delete StatefulSet", func() { w.patchOwner(`{"metadata":{"labels":{"keep":"true"}}}`) })
+	w.finishDelete(background, password("old"), applyDB(3))
+	assert.Equal(t, []int{0}, w.ordinals())
+	assert.NotNil(t, w.stored(dbPassword))
+}

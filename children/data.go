@@ -17,7 +17,7 @@ import (
 
 // isGivenUp asks DeleteData about a child, for one version of the owner.
 func (p *pass) isGivenUp(owner client.Object, d judge.Prune) bool {
-	if p.set.deleteData == nil || !d.IsSole || p.occupied.Has(d.ID()) || p.leavesClaims && p.judge.GoLast.Has(d.ID()) {
+	if p.set.deleteData == nil || !d.IsSole || p.occupied.Has(d.ID()) || p.leavesData && p.judge.GoLast.Has(d.ID()) {
 		return false
 	}
 	owner, err := kinds.Convert(p.set.ownerKind.WithKind(owner), p.set.ownerKind.Example)
@@ -30,6 +30,7 @@ func (p *pass) deleteData(ctx context.Context, d judge.Prune) (deleted bool, _ e
 		return false, err
 	}
 	if err := p.guard.AllowPruning(ctx, guard.Grave, d.GetUID()); err != nil || !p.isGivenUp(p.guard.Latest, d) {
+		p.leavesData = p.leavesData || err == nil // even if the policy changes back before it is the password's turn
 		return false, err
 	}
 	err := p.drop(ctx, d)

@@ -31,14 +31,14 @@ func (p *pass) takeLastClaimsOf(ctx context.Context, w *wanted, found []kinds.Ob
 		return err
 	case stored != nil && !p.judge.IsChild(stored) && (!p.judge.Controls(stored) || len(p.judge.OtherStamps(stored)) > 0):
 		if w.adopt && len(claims.Of(stored).Sizes) > 0 {
-			p.leavesClaims = true
+			p.leavesData = true
 			p.warn(ctx, p.out.Of(w.kind, w.id), "Orphaned", "it was not taken over, so its claims are left, and so are the children that they may depend on")
 		}
 		// Its pods use the claims whoever has them, as after a move that was given up halfway.
 		for _, obj := range found {
 			if obj.GetNamespace() == w.id.Namespace && p.judge.SetOf(obj.Object) == w.id.Name {
 				p.occupied.Insert(obj.ID())
-				p.leavesClaims = true
+				p.leavesData = true
 				p.warn(ctx, p.out.About(obj), "Orphaned", "somebody else's StatefulSet may use it, so it is left")
 			}
 		}
@@ -84,7 +84,7 @@ func (p *pass) warnOfUnseenClaims(ctx context.Context, w *wanted) error {
 	found, err := p.listClaimsLive(ctx, set, false)
 	for _, claim := range found {
 		if put, ok := p.judge.Claim(set, claim, judge.Wish{Formers: []names.ID{p.judge.ID}}); ok && put.Step == judge.Take && !p.judge.IsStamped(claim.Object) {
-			p.leavesClaims = true
+			p.leavesData = true
 			p.warn(ctx, p.out.About(claim), "Orphaned", "its StatefulSet went before the claim was seen, so the claim is left; if it is to go, delete it by hand")
 		}
 	}

@@ -45,7 +45,7 @@ type pass struct {
 	blocker  *outcome.Child           // the first wanted child that is not as it should be
 	blockers map[place]*outcome.Child // the first such child for each place
 
-	leavesClaims bool // a terminating owner leaves claims that may be its own
+	leavesData   bool // data stays that may depend on a child with CreateFirst
 	missedClaim  bool // a claim could not be taken
 	expectsRef   bool // a wanted child is to have an ownerRef
 	triedWitness bool
