@@ -112,6 +112,14 @@ func TestTakeFieldsLogsEachFieldAndNoValueAndWarnsOfNothing(t *testing.T) {
 	})
 }
 
+func TestTakeFieldsLogsAFieldThatOnlyHasTheNameOfLabels(t *testing.T) {
+	w := newWorld(t)
+	w.createAs("helm", configMapOf(t, `data: {labels: old}`))
+	lines, _, err := w.logged(byApply("home", "a", strs{"labels": "new"}, children.Adopt(), fromHelm))
+	require.NoError(t, err)
+	assert.Regexp(t, `Took over fields.*\.data\.labels`, strings.Join(lines, "\n"))
+}
+
 func TestTakeFieldsNeverRemovesWhatIsSpared(t *testing.T) {
 	afterEachWriter(t, func(t *testing.T, install func(*world, *unstructured.Unstructured), take []children.Option) {
 		w := newWorld(t, ofKinds(&corev1.Service{}))

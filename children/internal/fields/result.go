@@ -36,7 +36,8 @@ func merged(stored, given any, m managed) any {
 		}
 		for key, value := range given {
 			// A Job's template has labels that no manager has, and they stay if the config's are empty.
-			if labels, _ := value.(map[string]any); key != "labels" || len(labels) > 0 {
+			_, isMap := fields[key].(map[string]any)
+			if labels, _ := value.(map[string]any); key != "labels" || !isMap || len(labels) > 0 {
 				fields[key] = merged(fields[key], value, m.field(key))
 			} else if m.field(key).inParts() {
 				fields[key] = merged(fields[key], map[string]any{}, m.field(key))
